@@ -1,44 +1,95 @@
-"""Run every ```scheme block of the manual, and every example in a docstring.
+"""Run every example of the manual, and every example in a docstring.
 
-A page is one session, in a scratch folder, on the CPU. tests/support/examples.scm says how an
-example states its result. A block that opens with ```scheme no-run is left out. Arguments choose
-pages by a part of their name.
+A page is one session, in a scratch folder: its ```scheme blocks, and then its ```sh blocks.
+docs/testing.md says how an example states its result. Arguments choose pages by a part of their
+name. The C blocks are built in tests/embed/library_test.py.
 """
 
+import os
 import pathlib
 import re
 import shutil
+import subprocess
 import sys
 import tempfile
 
 import check
+from support import mpi
+
+ON_CPU = {"WEFT_DEVICE": "cpu"}
+HAS_CUDA = re.search("^cuda:0", check.weft("--devices").stdout, re.M)
+TUTORIAL = (check.ROOT / "docs/tutorial.md").read_text(encoding="utf-8")
 
 
-def examples_of(page):
+def blocks(text, kind):
+    return re.findall(rf"^ *```{kind}\n(.*?)^ *```", text, re.S | re.M)
+
+
+def session_of(text, kinds):
     """The code, with blank lines for the rest, so that errors name the page's own lines."""
     lines, inside = [], False
-    for line in page.read_text(encoding="utf-8").splitlines():
+    for line in text.splitlines():
         is_fence = line.strip().startswith("```")
         if is_fence:
-            inside = line.strip() == "```scheme"
+            inside = line.strip()[3:] in kinds
         lines.append(line if inside and not is_fence else "")
     return "\n".join(lines)
 
 
-def run(page, name):
-    code = examples_of(page)
-    if not code.strip() or (sys.argv[1:] and not any(part in name for part in sys.argv[1:])):
+def run_session(name, code, folder, env):
+    if not code.strip():
         return
     if "(plot " in code and not shutil.which("gnuplot"):
         check.skip(f"the plots of {name} need gnuplot")
         code = "(define (plot . layers) #f) " + code
-    with tempfile.TemporaryDirectory() as scratch:
-        result = check.weft(
-            check.ROOT / "tests/support/examples.scm", name,
-            input=code, cwd=scratch, env={"WEFT_DEVICE": "cpu"},
-        )
+    result = check.weft(check.ROOT / "tests/support/examples.scm", name, input=code, cwd=folder, env=env)
     report = re.sub(r"FAIL \S*examples.scm:\d+: ", "", result.stdout) + result.stderr
     check.that(name, result.returncode == 0 and " 0 failed" in result.stdout, report)
+
+
+def run_commands(name, text, folder):
+    """The study.scm of a command is the tutorial's."""
+    commands = "".join(blocks(text, "sh")).splitlines()
+    if not commands:
+        return
+    pathlib.Path(folder, "docs").symlink_to(check.ROOT / "docs")
+    pathlib.Path(folder, "study.scm").write_text(blocks(TUTORIAL, "scheme")[-1])
+    path = os.path.dirname(check.WEFT) + os.pathsep + os.environ["PATH"]
+    for command in commands:
+        if "mpirun" in command and not mpi.is_present() or "study.scm" in command and not shutil.which("gnuplot"):
+            check.skip(f"{command} needs MPI or gnuplot")
+            continue
+        result = subprocess.run(command, shell=True, cwd=folder, env=mpi.environment({**ON_CPU, "PATH": path}),
+                                stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=200)
+        check.that(f"{name}: {command}", result.returncode == 0, result.stderr)
+
+
+def run_transcript(name, transcript):
+    shown = re.findall(r"^\$\d+ = (.*\n)", transcript, re.M)
+    typed = re.sub(r"^\$\d+ = .*\n|^weft> ", "", transcript, flags=re.M)
+    check.equal(f"{name}: the REPL", "".join(shown), check.weft(input=typed).stdout)
+
+
+def run(page, name):
+    if sys.argv[1:] and not any(part in name for part in sys.argv[1:]):
+        return
+    text = page.read_text(encoding="utf-8")
+    kinds = set(re.findall(r"^ *```(.+)", text, re.M))
+    check.equal(f"{name} has blocks of known kinds", set(),
+                kinds - {"scheme", "scheme cuda", "scheme script", "sh", "text", "c", "python"})
+    with tempfile.TemporaryDirectory() as folder:
+        run_session(name, session_of(text, ["scheme"]), folder, ON_CPU)
+        run_commands(name, text, folder)
+        for script in blocks(text, "scheme script"):
+            result = check.weft("-", input=script, cwd=folder, env=ON_CPU)
+            check.that(f"{name}: a script", result.returncode == 0, result.stdout + result.stderr)
+        if "scheme cuda" in kinds and HAS_CUDA:
+            run_session(name, session_of(text, ["scheme", "scheme cuda"]), folder, {"WEFT_DEVICE": "cuda:0"})
+        elif "scheme cuda" in kinds:
+            check.skip(f"an example of {name} needs CUDA")
+    for block in blocks(text, "text"):
+        if block.startswith("weft> "):
+            run_transcript(name, block)
 
 
 for page in [*check.ROOT.glob("README.md"), *sorted(check.ROOT.glob("docs/*.md"))]:

@@ -75,9 +75,21 @@ def test_languages():
     program = build("old.c", "#include <weft.h>\nint main(void) { return weft_close(weft_open()); }",
                     "-std=c99", *link)
     run(program)
-    manual = (check.ROOT / "docs/embedding.md").read_text()
-    program = build("manual.c", manual.split("```c\n")[1].split("```")[0], *link)
+    host, *fragments = re.findall(r"```c\n(.*?)```", (check.ROOT / "docs/embedding.md").read_text(), re.S)
+    program = build("manual.c", host, *link)
     check.equal("the manual's first host", "666666166\n", run(program, env={"WEFT_DEVICE": "cpu"}))
+    functions, brace, statements = "".join(fragments).rpartition("\n}\n")
+    program = build("fragments.c", f"""#include <stddef.h>\n#include <weft.h>\n{functions}{brace}
+        int main(void) {{
+            weft_vm *vm = weft_open();
+            {statements}
+            weft_value value;
+            double real = 0;
+            weft_eval(vm, "(import (app tools)) (twice sqrt 16.)", &value);
+            weft_get_real(vm, value, &real);
+            return real != 2 || weft_eval(vm, "(import (scheme file))", NULL) != WEFT_ERROR || weft_close(vm);
+        }}""", "-Wno-unused-parameter", *link)
+    run(program)
     program = build("host.cpp", """
         #include <weft.h>
         #include <cstdio>
