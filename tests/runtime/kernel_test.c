@@ -183,7 +183,11 @@ static void check_cuda_kernel(weft_device *device)
     void *context = &context;
     CHECK(current_context(&context) == 0 && context == NULL);
 
-    /* A wild store ends the device, and only the device. */
+    /* A wild store ends the device, and only the device. A memory checker would report it. */
+    if (getenv("WEFT_EXACT_BUFFERS")) {
+        weft_buffer_release(out.buffer);
+        return;
+    }
     b = -1;
     OK(weft_kernel_launch(NULL, kernel, &launch));
     FAILS(WEFT_RT_DEVICE_ERROR, weft_buffer_read(out.buffer, 0, &result, 4), "ILLEGAL_ADDRESS");
