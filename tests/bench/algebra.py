@@ -4,7 +4,8 @@ and reduce kernels beside CUDA's.
 
 Usage: tests/bench/algebra.py [--only cpu|cuda|opencl ...] [--seconds S] [PART-OF-NAME ...]
 A figure is the best time per call over batches of calls, on operands that are already on the
-device, with the result complete. The ratio is the peer's time over weft's.
+device, with the result complete. The ratio is the peer's time over weft's, and the worst comes
+first. A row is marked WRONG if the magnitudes of its last result do not sum to the peer's.
 """
 
 import argparse
@@ -30,20 +31,32 @@ import check
 
 random = np.random.default_rng(1)
 
-# The same procedure as best_time.
+# The same procedures as checksum and best_time.
 TIMER = """
+(define (checksum . results)
+  (let ((last (car (reverse results))))
+    (cond ((sparse-matrix? last) (call-with-values (lambda () (sparse->triplets last)) checksum))
+          ((array? last) (array-map-reduce (lambda (x) (magnitude x)) + 0 last))
+          (else (magnitude last)))))
 (define (seconds-for count thunk)
   (let ((start (current-jiffy)))
     (do ((i 0 (+ i 1))) ((= i count)) (thunk))
     (synchronize)
     (/ (max 1 (- (current-jiffy) start)) (* 1.0 count (jiffies-per-second)))))
 (define (best-time thunk)
-  (seconds-for 1 thunk)
-  (let* ((first (seconds-for 1 thunk)) (count (exact (ceiling (/ budget 5 first)))))
+  (let* ((sum (call-with-values thunk checksum))
+         (first (seconds-for 1 thunk))
+         (count (exact (ceiling (/ budget 5 first)))))
     (do ((round (if (> first budget) 4 0) (+ round 1))
          (best first (min best (seconds-for count thunk))))
-        ((= round 4) (display best) (newline)))))
+        ((= round 4) (write (list best sum)) (newline) (flush-output-port)))))
 """
+
+
+def checksum(result):
+    last = result[-1] if isinstance(result, tuple) else result
+    last = last.data if hasattr(last, "nnz") else last
+    return float(abs(last.get() if hasattr(last, "get") else np.asarray(last)).sum(dtype=float))
 
 
 def best_time(function, synchronize, budget):
@@ -54,10 +67,10 @@ def best_time(function, synchronize, budget):
         synchronize()
         return (time.perf_counter() - start) / count
 
-    seconds_for(1)
+    total = checksum(function())
     first = seconds_for(1)
     count = int(np.ceil(budget / 5 / first))
-    return min([first] + [seconds_for(count) for _ in range(0 if first > budget else 4)])
+    return min([first] + [seconds_for(count) for _ in range(0 if first > budget else 4)]), total
 
 
 @dataclasses.dataclass
@@ -70,72 +83,145 @@ class Case:
     operands: tuple
 
 
-def dense_cases(order, dtype):
-    a = (
-        random.normal(size=(order, order)).astype(dtype)
-        + np.eye(order, dtype=dtype) * order**0.5 * 2
+@dataclasses.dataclass
+class Layout:
+    """An operand that is a view of BASE, or that stays on the host."""
+
+    base: np.ndarray
+    form: str
+    view: object = None
+
+
+def transposed(array):
+    return Layout(array.T.copy(), "(array-transpose (array->device {}))", lambda a: a.T)
+
+
+def strided(array):
+    form = "(array-slice (array->device {}) -1 #f #f 2)"
+    return Layout(np.repeat(array, 2, axis=-1), form, lambda a: a[..., ::2])
+
+
+def on_host(array):
+    return Layout(array, "{}")
+
+
+DENSE_PEERS = {
+    "linear-solve": lambda p, a, b: p.linalg.solve(a, b),
+    "least-squares": lambda p, a, b: p.lstsq(a, b)[0],
+    "matrix-inverse": lambda p, a: p.linalg.inv(a),
+    "log-determinant": lambda p, a: float(p.slogdet(a)[1]),
+    "lu": lambda p, a: p.lu(a),
+    "cholesky": lambda p, a: p.linalg.cholesky(a),
+    "qr": lambda p, a: p.qr(a),
+    "symmetric-eigen": lambda p, a: p.linalg.eigh(a),
+    "symmetric-eigenvalues": lambda p, a: p.linalg.eigvalsh(a),
+    "svd": lambda p, a: p.linalg.svd(a, full_matrices=False),
+    "singular-values": lambda p, a: p.linalg.svd(a, compute_uv=False),
+}
+
+
+def normal(shape, dtype=np.float64):
+    return random.standard_normal(shape, dtype=dtype)
+
+
+def size_of(array):
+    return "x".join(map(str, array.shape))
+
+
+def dense_case(title, a, *others, layout=None):
+    name, right = title.split()[0], "".join(f" by {b.shape[1]}" for b in others if b.ndim > 1)
+    return Case(
+        f"{title} {size_of(a)}{right} {a.dtype}" + (f" {layout.__name__}" if layout else ""),
+        f"({name} {'a b' if others else 'a'})",
+        DENSE_PEERS[name],
+        (layout(a) if layout else a, *others),
     )
-    positive = a @ a.T
-    tall = random.normal(size=(2 * order, order // 2)).astype(dtype)
-    b, long = random.normal(size=order).astype(dtype), tall[:, 0] + 1
-    for name, peer, operands in [
-        ("linear-solve", lambda p, a, b: p.linalg.solve(a, b), (a, b)),
-        ("least-squares", lambda p, a, b: p.lstsq(a, b), (tall, long)),
-        ("least-squares deficient", lambda p, a, b: p.lstsq(a, b), (np.tile(tall[:, ::2], 2), long)),
-        ("matrix-inverse", lambda p, a: p.linalg.inv(a), (a,)),
-        ("log-determinant", lambda p, a: p.determinant(a), (a,)),
-        ("lu", lambda p, a: p.lu(a), (a,)),
-        ("cholesky", lambda p, a: p.linalg.cholesky(a), (positive,)),
-        ("qr", lambda p, a: p.linalg.qr(a), (a,)),
-        ("symmetric-eigen", lambda p, a: p.linalg.eigh(a), (positive,)),
-        ("svd", lambda p, a: p.linalg.svd(a, full_matrices=False), (a,)),
+
+
+def square_cases(order, dtype=np.float64, names="", layout=None):
+    a = normal((order, order), dtype) + np.eye(order, dtype=dtype) * order**0.5 * 2
+    positive, tall = a @ a.T, normal((2 * order, (order + 1) // 2), dtype)
+    long = normal(2 * order, dtype)
+    for title, *operands in [
+        ("linear-solve", a, normal(order, dtype)),
+        ("least-squares", tall, long),
+        ("least-squares deficient", np.tile(tall[:, ::2], 2), long),
+        *[(name, a) for name in ["matrix-inverse", "log-determinant", "lu", "qr", "svd"]],
+        *[(name, positive) for name in ["cholesky", "symmetric-eigen", "symmetric-eigenvalues"]],
+        ("singular-values", a),
     ]:
-        expression = f"({name.split()[0]} {' '.join('ab'[: len(operands)])})"
-        yield Case(f"{name} {order} {dtype.__name__}", expression, peer, operands)
+        if not names or title in names.split():
+            yield dense_case(title, *operands, layout=layout)
 
 
-def fft_cases(shape, dimensions, dtype):
+def oblong_cases(rows, columns, dtype=np.float64):
+    a = normal((rows, columns), dtype)
+    yield dense_case("least-squares", a, normal(rows, dtype))
+    for name in ["qr", "svd", "singular-values"] + ["lu"] * (rows < columns):
+        yield dense_case(name, a)
+
+
+FOURIER_PEERS = {
+    "fft": "fft",
+    "inverse-fft": "ifft",
+    "real-fft": "rfft",
+    "inverse-real-fft": "irfft",
+    "fft of reals": "fft",
+}
+
+
+def fft_cases(shape, axes, dtype, names=("fft", "real-fft"), layout=None):
     real = random.random(size=shape, dtype=dtype)
     signal = real + 1j * real[::-1]
-    axes = tuple(range(-dimensions, 0))
-    half = np.ascontiguousarray(signal[..., : shape[-1] // 2 + 1])
-    for name, peer, operand in [
-        ("fft", "fft", signal),
-        ("fft unchecked", "fft", signal),
-        ("inverse-fft", "ifft", signal),
-        ("real-fft", "rfft", real),
-        ("inverse-real-fft", "irfft", half),
-    ]:
-        peer += "n" if dimensions > 1 else ""
-        options = {"axes": axes} if dimensions > 1 else {}
+    for name in names:
+        operand = real if name in ["real-fft", "fft of reals"] else signal
+        if name == "inverse-real-fft":
+            operand = signal.take(range(shape[axes[-1]] // 2 + 1), axes[-1])
+        peer = FOURIER_PEERS[name] + "n" * (len(axes) > 1)
+        options = {"axes": axes} if len(axes) > 1 else {"axis": axes[0]}
         yield Case(
-            f"{name} {'x'.join(map(str, shape))} {dimensions}-D {dtype.__name__}",
-            f"({name.split()[0]} a 'axes '({' '.join(map(str, axes))})"
-            + (" 'check-finite #f)" if "unchecked" in name else ")"),
+            f"{name} {size_of(real)} along {','.join(map(str, axes))} {real.dtype}"
+            + (f" {layout.__name__}" if layout else ""),
+            f"({name.split()[0]} a 'axes '({' '.join(map(str, axes))}))",
             lambda p, a, peer=peer, options=options: getattr(p.fft, peer)(a, **options),
-            (operand,),
+            (layout(operand) if layout else operand,),
         )
+
+
+def product_case(name, matrix, *width):
+    return Case(
+        f"sparse-matmul {name} {matrix.nnz}{''.join(f' by {w}' for w in width)} {matrix.dtype}",
+        "(sparse-matmul a b)",
+        lambda p, a, b: a @ b,
+        (matrix, random.random((matrix.shape[1], *width), dtype=matrix.dtype)),
+    )
+
+
+def pattern_cases(name, size, rows, columns, widths=(), dtype=np.float64):
+    values = random.random(len(rows), dtype=dtype)
+    matrix = scipy.sparse.csr_matrix((values, (rows, columns)), (size, size))
+    yield product_case(name, matrix)
+    yield from (product_case(name, matrix, width) for width in widths)
+    yield Case(
+        f"triplets->sparse {name} {len(rows)}",
+        f"(triplets->sparse '({size} {size}) a b c)",
+        lambda p, a, b, c: p.coo((c, (a, b)), shape=(size, size)).tocsr(),
+        (np.int32(rows), np.int32(columns), values),
+    )
+    for operation, peer in [
+        ("sparse-transpose", lambda p, a: a.T.tocsr()),
+        ("sparse-diagonal", lambda p, a: a.diagonal()),
+        ("sparse->triplets", lambda p, a: a.tocoo(copy=True)),
+    ]:
+        yield Case(f"{operation} {name} {matrix.nnz}", f"({operation} a)", peer, (matrix,))
 
 
 def sparse_cases(side):
     line = scipy.sparse.diags([-1.0, 2.0, -1.0], [-1, 0, 1], shape=(side, side))
     grid, size = scipy.sparse.kronsum(line, line).tocsr(), side * side
-    rows, columns = random.integers(size // 4, size=(2, 8 * size))
-    scattered = scipy.sparse.csr_matrix(
-        (random.random(8 * size), (rows, columns)), (size // 4,) * 2
-    )
-    for name, matrix, shape in [
-        ("grid", grid, ()),
-        ("scattered", scattered, ()),
-        ("grid by 16", grid, (16,)),
-    ]:
-        x = random.random((matrix.shape[1], *shape))
-        yield Case(
-            f"sparse-matmul {name} {matrix.nnz}",
-            "(sparse-matmul a b)",
-            lambda p, a, b: a @ b,
-            (matrix, x),
-        )
+    yield product_case("grid", grid)
+    yield product_case("grid", grid, 16)
+    yield from pattern_cases("scattered", size // 4, *random.integers(size // 4, size=(2, 4 * size)))
     yield Case(
         f"conjugate-gradient {size}",
         "(conjugate-gradient a b 'tolerance 1e-8)",
@@ -144,54 +230,107 @@ def sparse_cases(side):
             b,
             atol=0,
             **{"rtol" if "rtol" in inspect.signature(p.cg).parameters else "tol": 1e-8},
-        ),
+        )[0],
         ((grid + scipy.sparse.eye(size) / 20).tocsr(), random.random(size)),
     )
-    yield Case(
-        f"triplets->sparse {8 * size}",
-        f"(triplets->sparse '({size} {size}) a b c)",
-        lambda p, a, b, c: p.coo((c, (a, b)), shape=(size, size)).tocsr(),
-        (np.int32(rows), np.int32(columns), random.random(8 * size)),
-    )
+    dense = np.maximum(normal((2 * side, side)) - 1.5, 0)
+    name = size_of(dense)
+    yield Case(f"array->sparse {name}", "(array->sparse a)", lambda p, a: p.csr(a), (dense,))
+    matrix = scipy.sparse.csr_matrix(dense)
+    yield Case(f"sparse->array {name}", "(sparse->array a)", lambda p, a: a.toarray(), (matrix,))
+
+
+def uneven_sparse_cases(size):
+    columns = random.integers(size, size=2 * size)
+    skewed = np.int64(size * random.random(2 * size) ** 12)
+    yield from pattern_cases("skewed", size, skewed, columns, [3])
+    few = size // 20
+    yield from pattern_cases("empty rows", size, columns[-few:], columns[:few], [], np.float32)
+    yield from pattern_cases("one row", size, np.full(size, 7), columns[:size])
+    yield product_case("dense", scipy.sparse.random(2000, 2000, 0.02, "csr", random_state=1), 500)
 
 
 def small_cases():
-    yield from dense_cases(8, np.float64)
-    yield from dense_cases(50, np.float32)
-    yield from fft_cases((256,), 1, np.float64)
-    yield from fft_cases((30, 30), 2, np.float32)
+    for order in [2, 3, 17]:
+        yield from square_cases(order, names="linear-solve matrix-inverse symmetric-eigen svd")
+    yield from square_cases(8)
+    yield from square_cases(50, np.float32)
+    yield from fft_cases((256,), (0,), np.float64, FOURIER_PEERS)
+    yield from fft_cases((30, 30), (0, 1), np.float32, FOURIER_PEERS)
+    for length in [1, 3, 97, 4096]:
+        yield from fft_cases((length,), (0,), np.float64)
     yield from sparse_cases(12)
 
 
+def larger_dense_cases(on_gpu):
+    yield from square_cases(2048 if on_gpu else 1000)
+    yield from square_cases(1500 if on_gpu else 700, np.float32)
+    for order in [129, 200, 500]:
+        yield from square_cases(order)
+    for layout in [transposed, strided] + [on_host] * on_gpu:
+        yield from square_cases(600, np.float32, "linear-solve cholesky qr", layout)
+    for shape in [(100000, 5), (5, 100000), (3000, 5), (5000, 100, np.float32)]:
+        yield from oblong_cases(*shape)
+    for order, sides in [(5, 100000), (100, 100), (500, 40), (500, 2000)]:
+        yield dense_case("linear-solve", normal((order, order)), normal((order, sides)))
+    yield dense_case("least-squares", normal((2000, 50)), normal((2000, 300)))
+
+
+def larger_fft_cases(on_gpu):
+    many = 10 if on_gpu else 1
+    yield from fft_cases((1 << (23 if on_gpu else 20),), (0,), np.float64, FOURIER_PEERS)
+    yield from fft_cases((10007 if on_gpu else 1009, 1000), (1,), np.float32, FOURIER_PEERS)
+    yield from fft_cases((2000 if on_gpu else 1000,) * 2, (0, 1), np.float64, FOURIER_PEERS)
+    yield from fft_cases((256 if on_gpu else 128,) * 3, (0, 1, 2), np.float32, FOURIER_PEERS)
+    for shape, axes in [
+        ((100003,), (0,)),
+        ((100 * many, 1009), (1,)),
+        ((100000 * many, 3), (1,)),
+        ((30000 * many, 16), (1,)),
+        ((100000 * many, 1), (1,)),
+        ((3, 100000 * many), (1,)),
+        ((100000 * many, 3), (0,)),
+        ((512, 500 * many), (0,)),
+        ((10 * many, 200, 150), (1,)),
+        ((1000 * many, 16, 16), (1, 2)),
+        ((100 * many, 500, 3), (0, 1)),
+        ((31, 37, 41), (0, 1, 2)),
+    ]:
+        yield from fft_cases(shape, axes, np.float32)
+    for layout in [transposed, strided]:
+        yield from fft_cases((500 * many, 512), (1,), np.float64, layout=layout)
+
+
 def larger_cases(on_gpu):
-    yield from dense_cases(2048 if on_gpu else 1000, np.float64)
-    yield from dense_cases(1500 if on_gpu else 700, np.float32)
-    yield from fft_cases((1 << (23 if on_gpu else 20),), 1, np.float64)
-    yield from fft_cases((10007 if on_gpu else 1009, 1000), 1, np.float32)
-    yield from fft_cases((2000, 2000) if on_gpu else (1000, 1000), 2, np.float64)
-    yield from fft_cases((256 if on_gpu else 128,) * 3, 3, np.float32)
-    yield from dense_cases(200, np.float64)
+    yield from larger_dense_cases(on_gpu)
+    yield from larger_fft_cases(on_gpu)
     yield from sparse_cases(1000 if on_gpu else 500)
+    yield from uneven_sparse_cases(100000)
 
 
 def weft_times(cases, device, folder, budget):
     saved = {}
 
+    def reading(array):
+        if id(array) not in saved:
+            saved[id(array)] = (folder / f"{len(saved)}.npy", array)
+            np.save(*saved[id(array)])
+        return f'(read-npy "{saved[id(array)][0]}")'
+
     def loading(operand):
         if isinstance(operand, str):
             return operand
+        if isinstance(operand, Layout):
+            return operand.form.format(reading(operand.base))
         if scipy.sparse.issparse(operand):
             entries = operand.tocoo()
-            parts = " ".join(map(loading, (entries.row, entries.col, entries.data)))
+            parts = " ".join(map(reading, (entries.row, entries.col, entries.data)))
             return f"(triplets->sparse '({operand.shape[0]} {operand.shape[1]}) {parts})"
-        if id(operand) not in saved:
-            saved[id(operand)] = (folder / f"{len(saved)}.npy", operand)
-            np.save(*saved[id(operand)])
-        return f'(array->device (read-npy "{saved[id(operand)][0]}"))'
+        return f"(array->device {reading(operand)})"
 
     script = folder / "bench.scm"
     script.write_text(
-        "(import (scheme base) (scheme inexact) (scheme time) (scheme write)\n"
+        "(import (scheme base) (scheme complex) (scheme inexact) (scheme time) (scheme write)\n"
         "        (weft array) (weft fft) (weft linalg) (weft sparse))\n"
         f"(define budget {budget}){TIMER}"
         + "".join(
@@ -202,18 +341,20 @@ def weft_times(cases, device, folder, budget):
     )
     process = check.weft("--device", device, script, timeout=None)
     print(process.stderr, end="")
-    return [float(line) for line in process.stdout.split()]
+    return [tuple(map(float, line[1:-1].split())) for line in process.stdout.splitlines()]
 
 
 def scipy_modules():
     return types.SimpleNamespace(
         linalg=scipy.linalg,
         lu=scipy.linalg.lu,
-        lstsq=scipy.linalg.lstsq,
-        determinant=scipy.linalg.det,
+        qr=lambda a: scipy.linalg.qr(a, mode="economic"),
+        lstsq=lambda a, b: scipy.linalg.lstsq(a, b, np.finfo(a.dtype).eps * max(a.shape)),
+        slogdet=np.linalg.slogdet,
         fft=scipy.fft,
         cg=scipy.sparse.linalg.cg,
         coo=scipy.sparse.coo_matrix,
+        csr=scipy.sparse.csr_matrix,
         upload=lambda operand: operand,
         synchronize=lambda: None,
     )
@@ -229,17 +370,27 @@ def cupy_modules():
         linalg=cupy.linalg,
         lu=cupyx.scipy.linalg.lu,
         lstsq=cupy.linalg.lstsq,
-        determinant=lambda a: float(cupy.linalg.slogdet(a)[1]),
+        qr=cupy.linalg.qr,
+        slogdet=cupy.linalg.slogdet,
         fft=cupy.fft,
         cg=sparse.linalg.cg,
         coo=sparse.coo_matrix,
+        csr=sparse.csr_matrix,
         upload=lambda a: sparse.csr_matrix(a) if scipy.sparse.issparse(a) else cupy.asarray(a),
         synchronize=cupy.cuda.runtime.deviceSynchronize,
     )
 
 
 def peer_call(case, modules):
-    operands = [modules.upload(operand) for operand in case.operands]
+    def placed(operand):
+        if not isinstance(operand, Layout):
+            return modules.upload(operand)
+        return operand.view(modules.upload(operand.base)) if operand.view else operand.base
+
+    first, *others = [placed(operand) for operand in case.operands] or [None]
+    if any(isinstance(operand, Layout) and not operand.view for operand in case.operands):
+        return lambda: case.peer(modules, modules.upload(first), *others)
+    operands = [first, *others][: len(case.operands)]
     return lambda: case.peer(modules, *operands)
 
 
@@ -249,9 +400,17 @@ def peer_times(cases, modules, budget):
 
 
 def print_table(titles, cases, ours, theirs):
-    print(f"\n{'':48}{titles[0] + ' ms':>14}{titles[1] + ' ms':>14}{'ratio':>8}")
-    for case, our, their in zip(cases, ours, theirs):
-        print(f"{case.name:48}{our * 1e3:14.4f}{their * 1e3:14.4f}{their / our:7.2f}x", flush=True)
+    rows = [(their[0] / our[0], case.name, our, their) for case, our, their in zip(cases, ours, theirs)]
+    print(f"\n{'':60}{titles[0] + ' ms':>12}{titles[1] + ' ms':>12}{'ratio':>8}")
+    for ratio, name, (our, our_sum), (their, their_sum) in sorted(rows):
+        mark = "" if np.isclose(our_sum, their_sum, rtol=0.01) else " WRONG"
+        print(f"{name:60}{our * 1e3:12.4f}{their * 1e3:12.4f}{ratio:7.2f}x{mark}")
+    ratios = np.array([row[0] for row in rows])
+    print(
+        f"{len(rows)} of {len(cases)} rows, geometric mean {np.exp(np.log(ratios).mean()):.2f}x,"
+        f" {(ratios < 1).sum()} behind, {(ratios < 0.9).sum()} under 0.9x",
+        flush=True,
+    )
 
 
 def market_case(folder):
@@ -285,10 +444,10 @@ def main(folder):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*")
     parser.add_argument("--only", action="append", choices=["cpu", "cuda", "opencl"])
-    parser.add_argument("--seconds", type=float, help="for each figure: 0.2, or 0.03 on a GPU")
+    parser.add_argument("--seconds", type=float, help="for each figure: 0.1, or 0.01 on a GPU")
     options = parser.parse_args()
     tables = options.only or ["cpu", "cuda", "opencl"]
-    budget, gpu_budget = options.seconds or 0.2, options.seconds or 0.03
+    budget, gpu_budget = options.seconds or 0.1, options.seconds or 0.01
     devices = check.weft("--devices").stdout
 
     def chosen(cases):
@@ -315,5 +474,6 @@ def main(folder):
         print_table(("OpenCL", "CUDA"), cases, *times)
 
 
-with tempfile.TemporaryDirectory() as scratch:
-    main(pathlib.Path(scratch))
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        main(pathlib.Path(scratch))
