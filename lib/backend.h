@@ -1,7 +1,7 @@
 /* backend.h: what a plugin gives the runtime, and what it gets.
  *
  * A plugin is a shared object that exports weft_plugin_open and imports no weft
- * symbol. The plugins "cuda" and "opencl" return a weft_backend; any other
+ * symbol. The plugins of WEFT_BACKENDS return a weft_backend; any other
  * returns a table that only its caller knows.
  *
  * A back end is thin. The portable runtime checks arguments, skips empty work,
@@ -12,7 +12,7 @@
 
 #include "lib/runtime.h"
 
-#define WEFT_PLUGIN_VERSION 1
+#define WEFT_PLUGIN_VERSION 2
 
 /* The runtime's functions, under their names in runtime.h. */
 typedef struct weft_services {
@@ -89,9 +89,12 @@ typedef struct weft_launch_args {
  * work are never called at once for one stream, but event_record may be. On
  * failure an entry returns services->fail(...). Optional entries may be NULL. */
 typedef struct weft_backend {
+    weft_device_traits traits;
+    const char *absence; /* what it means when `discover` finds nothing */
+
     /* With no driver, succeed with *COUNT 0. Fail if one is there but broken. */
     weft_rt_status (*discover)(int *count);
-    /* Fill in all but kind, index and name, without creating a context. */
+    /* Fill in all but kind, traits, index and name, without creating a context. */
     weft_rt_status (*describe)(int index, weft_device_info *info);
     /* Optional, called once: properties beyond the four that all devices have. */
     weft_rt_status (*properties)(int index, weft_property *out, size_t capacity, size_t *count);
@@ -101,8 +104,6 @@ typedef struct weft_backend {
      * only when no work uses it. */
     weft_rt_status (*allocate)(void *device, size_t bytes, void **memory);
     void (*free)(void *device, void *memory, size_t bytes);
-    /* Memory is an address, so small buffers can be cut from one allocation. */
-    bool has_addresses;
     /* Optional. */
     weft_rt_status (*memory_free_bytes)(void *device, size_t *bytes);
     /* Optional: page-lock whole pages, so that every device of this back end can

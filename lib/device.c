@@ -8,7 +8,12 @@
 
 #define MAX_PROPERTIES 160
 
-static const char *const kind_names[] = {"cpu", "cuda", "opencl"};
+#define KIND_ENTRY(kind, name, loads_slowly) [kind] = {name, loads_slowly},
+#define KIND_WORD(kind, name, loads_slowly) " " name ","
+static const struct {
+    const char *name;
+    bool loads_slowly;
+} kinds[] = {WEFT_BACKENDS(KIND_ENTRY)};
 
 typedef struct family {
     atomic_bool searched;
@@ -77,11 +82,12 @@ static void device_init(weft_device *device, weft_device_kind kind, int index,
 {
     device->backend = backend;
     device->info.kind = kind;
+    device->info.traits = backend->traits;
     device->info.index = index;
     if (kind == WEFT_DEVICE_CPU)
         (void)snprintf(device->info.name, sizeof device->info.name, "cpu");
     else
-        (void)snprintf(device->info.name, sizeof device->info.name, "%s:%d", kind_names[kind],
+        (void)snprintf(device->info.name, sizeof device->info.name, "%s:%d", kinds[kind].name,
                        index);
     pthread_mutex_init(&device->lock, NULL);
     device->pool.limit = default_limit;
@@ -125,7 +131,7 @@ static void search(weft_device_kind kind)
 {
     family *found = &families[kind];
     const void *table = NULL;
-    weft_rt_status status = weft_plugin_load(kind_names[kind], &table);
+    weft_rt_status status = weft_plugin_load(kinds[kind].name, &table);
     if (status == WEFT_RT_OK) {
         found->backend = table;
         status = weft_rt_guarded(discover, found);
@@ -163,13 +169,10 @@ weft_rt_status weft_device_get(weft_device_kind kind, int index, weft_device **o
     if ((unsigned)kind >= WEFT_DEVICE_KIND_COUNT)
         return weft_rt_fail(WEFT_RT_BAD_ARGUMENT, "unknown kind of device: %d", (int)kind);
     int count = weft_device_count(kind);
-    const char *name = kind_names[kind];
+    const char *name = kinds[kind].name;
     if (count == 0)
         return weft_rt_fail(WEFT_RT_UNAVAILABLE, "no %s device: %s", name,
-                            families[kind].problem ? families[kind].problem
-                            : kind == WEFT_DEVICE_CUDA
-                                ? "no NVIDIA driver is installed, or it sees no GPU"
-                                : "no OpenCL platform is installed, or none has a device");
+                            families[kind].problem ?: families[kind].backend->absence);
     if (index < 0 || index >= count)
         return weft_rt_fail(WEFT_RT_UNAVAILABLE, "no device %s:%d: the last is %s:%d", name, index,
                             name, count - 1);
@@ -200,8 +203,8 @@ static int first_gpu_index(weft_device_kind kind)
 weft_rt_status weft_device_parse(const char *name, weft_device **out)
 {
     for (weft_device_kind kind = 0; kind < WEFT_DEVICE_KIND_COUNT; kind++) {
-        size_t length = strlen(kind_names[kind]);
-        if (strncasecmp(name, kind_names[kind], length) != 0)
+        size_t length = strlen(kinds[kind].name);
+        if (strncasecmp(name, kinds[kind].name, length) != 0)
             continue;
         const char *rest = name + length;
         if (*rest == 0)
@@ -211,7 +214,8 @@ weft_rt_status weft_device_parse(const char *name, weft_device **out)
             return weft_device_get(kind, (int)strtol(rest + 1, NULL, 10), out);
     }
     return weft_rt_fail(WEFT_RT_BAD_ARGUMENT,
-                        "unknown device: \"%s\"; use cpu, cuda, cuda:N, opencl or opencl:N", name);
+                        "unknown device: \"%s\"; use%s or a name and a number, as in cuda:1", name,
+                        WEFT_BACKENDS(KIND_WORD));
 }
 
 /* Listing OpenCL platforms loads every driver, which can take longer than the
@@ -229,8 +233,8 @@ static bool has_gpu_device_file(void)
 /* *PROBLEM is set to the first failure of an installed driver. */
 static weft_device *first_working_device(const char **problem)
 {
-    for (weft_device_kind kind = WEFT_DEVICE_CUDA; kind < WEFT_DEVICE_KIND_COUNT; kind++) {
-        if (kind == WEFT_DEVICE_OPENCL && !has_gpu_device_file())
+    for (weft_device_kind kind = WEFT_DEVICE_CPU + 1; kind < WEFT_DEVICE_KIND_COUNT; kind++) {
+        if (kinds[kind].loads_slowly && !has_gpu_device_file())
             continue;
         int count = weft_device_count(kind);
         if (families[kind].broken && !*problem)

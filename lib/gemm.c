@@ -53,8 +53,8 @@ static const char gemm_text[] = PRODUCT_TEXT WEFT_KERNEL_TEXT(
     KERNEL void small_gemm(GLOBAL element *c, GLOBAL const element *a, GLOBAL const element *b,
                            product p, real alpha, real beta)
     {
-        SHARED element a_slice[32][34];
-        SHARED element b_slice[32][34];
+        SHARED __align__(16) element a_slice[32][34];
+        SHARED __align__(16) element b_slice[32][34];
         long down = (p.m + 31) / 32, across = (p.n + 31) / 32;
         int x = THREAD % 16 * 2, y = THREAD / 16 * 2;
         for (long tile = BLOCK; tile < down * across * p.batch; tile += BLOCKS) {
@@ -70,7 +70,7 @@ static const char gemm_text[] = PRODUCT_TEXT WEFT_KERNEL_TEXT(
                     a_slice[inner_of(p.a.along, i)][outer_of(p.a.along, i)] = a_held[i];
                     b_slice[inner_of(p.b.down, i)][outer_of(p.b.down, i)] = b_held[i];
                 }
-                BARRIER;
+                BARRIER();
                 fetch(a_held, a + a_at + next * p.a.along, p.a.down, p.a.along, p.m - top, p.k - next);
                 fetch(b_held, b + b_at + next * p.b.down, p.b.along, p.b.down, p.n - left, p.k - next);
                 element sum[4] = {ZERO, ZERO, ZERO, ZERO};
@@ -79,7 +79,7 @@ static const char gemm_text[] = PRODUCT_TEXT WEFT_KERNEL_TEXT(
                         MULTIPLY_ADD(sum[i], a_slice[l][y + i / 2], b_slice[l][x + i % 2]);
                 UNROLL for (int i = 0; i < 4; i++)
                     ADD_SCALED(total[i], 1, sum[i]);
-                BARRIER;
+                BARRIER();
             }
             UNROLL for (int i = 0; i < 4; i++) {
                 long row = top + y + i / 2, column = left + x + i % 2;
@@ -105,7 +105,7 @@ static const char tensor_text[] = PRODUCT_TEXT WEFT_KERNEL_TEXT(
     void small_gemm(element *c, const element *__restrict__ a, const element *__restrict__ b,
                     product p, element alpha, element beta)
     {
-        SHARED double parts[8][16][34];
+        SHARED __align__(16) double parts[8][16][34];
         long down = (p.m + 31) / 32, across = (p.n + 31) / 32;
         int warp = THREAD / 32, line = THREAD % 32 / 4, step = THREAD % 4;
         for (long tile = BLOCK; tile < down * across * p.batch; tile += BLOCKS) {
@@ -136,7 +136,7 @@ static const char tensor_text[] = PRODUCT_TEXT WEFT_KERNEL_TEXT(
                 UNROLL for (int i = 0; i < 16; i++)
                     parts[warp][i / 8 * 8 + line][i / 2 % 4 * 8 + 2 * step + i % 2] =
                         sum[2 * half + i / 8][i / 2 % 4][i % 2];
-                BARRIER;
+                BARRIER();
                 UNROLL for (int y = warp; y < 16; y += 8) {
                     long row = top + 16 * half + y, column = left + THREAD % 32;
                     double total = 0;
@@ -148,7 +148,7 @@ static const char tensor_text[] = PRODUCT_TEXT WEFT_KERNEL_TEXT(
                         *out = beta != 0 ? total + (double)beta * *out : total;
                     }
                 }
-                BARRIER;
+                BARRIER();
             }
         }
     });

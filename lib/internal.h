@@ -387,8 +387,8 @@ void *weft_cache_read(const char *key, size_t *bytes);
 void weft_cache_write(const char *key, const void *binary, size_t bytes);
 
 #define WEFT_OWN_BLOCK 256
-/* Compile TEXT once for DEVICE, after DEFINITIONS and the macros that hide the
- * difference between CUDA C and OpenCL C. WHICH is its place in own_kernels. */
+/* Compile TEXT once for DEVICE, after its dialect and DEFINITIONS.
+ * WHICH is its place in own_kernels. */
 weft_rt_status weft_own_kernel(weft_device *device, int which, const char *entry,
                                const char *definitions, const char *text, weft_kernel **out);
 /* Launch BLOCKS blocks, or as many as a grid holds: each kernel loops. */

@@ -7,34 +7,13 @@
 
 #define MAX_BLOCKS (1 << 22)
 
-static const char cuda_dialect[] = "#define KERNEL extern \"C\" __global__ __launch_bounds__(256)\n"
-                                   "#define FUNCTION static __device__ __forceinline__\n"
-                                   "#define GLOBAL\n"
-                                   "#define SHARED __shared__ __align__(16)\n"
-                                   "#define BARRIER __syncthreads()\n"
-                                   "#define UNROLL _Pragma(\"unroll\")\n"
-                                   "#define THREAD ((int)threadIdx.x)\n"
-                                   "#define BLOCK ((long)blockIdx.x)\n"
-                                   "#define BLOCKS ((long)gridDim.x)\n";
-
-static const char opencl_dialect[] = "#define KERNEL __kernel\n"
-                                     "#define FUNCTION static inline\n"
-                                     "#define GLOBAL __global\n"
-                                     "#define SHARED __local\n"
-                                     "#define BARRIER barrier(CLK_LOCAL_MEM_FENCE)\n"
-                                     "#define UNROLL\n"
-                                     "#define THREAD ((int)get_local_id(0))\n"
-                                     "#define BLOCK ((long)get_group_id(0))\n"
-                                     "#define BLOCKS ((long)get_num_groups(0))\n";
-
 weft_rt_status weft_own_kernel(weft_device *device, int which, const char *entry,
                                const char *definitions, const char *text, weft_kernel **out)
 {
     weft_kernel *kernel = device->own_kernels[which];
     if (!kernel) {
-        const char *dialect = device->info.kind == WEFT_DEVICE_CUDA ? cuda_dialect : opencl_dialect;
         char *source = NULL;
-        if (asprintf(&source, "%s%s\n%s\n", dialect, definitions, text) < 0)
+        if (asprintf(&source, "%s%s\n%s\n", device->info.traits.dialect, definitions, text) < 0)
             return weft_rt_no_host_memory();
         weft_rt_status status = weft_kernel_compile(device, source, entry, NULL, &kernel);
         free(source);
@@ -117,7 +96,7 @@ static const char strided_text[] = LAYOUT_TEXT WEFT_KERNEL_TEXT(
 static const char arrange_text[] = LAYOUT_TEXT WEFT_KERNEL_TEXT(
     KERNEL void arrange(GLOBAL target *to, GLOBAL const source *from, layout l)
     {
-        SHARED source tile[32][33];
+        SHARED __align__(16) source tile[32][33];
         long rows = l.shape[0], columns = l.shape[1], across = (columns + 31) / 32;
         int x = THREAD % 32, y = THREAD / 32, flipped = l.from_strides[1] != 1;
         for (long index = BLOCK; index < (rows + 31) / 32 * across; index += BLOCKS) {
@@ -128,12 +107,12 @@ static const char arrange_text[] = LAYOUT_TEXT WEFT_KERNEL_TEXT(
                     tile[r][c] = from[l.from_offset + (top + r) * l.from_strides[0] +
                                       (left + c) * l.from_strides[1]];
             }
-            BARRIER;
+            BARRIER();
             UNROLL for (int step = 0; step < 32; step += 8)
                 if (top + y + step < rows && left + x < columns)
                     to[l.to_offset + (top + y + step) * l.to_strides[0] + left + x] =
                         tile[y + step][x];
-            BARRIER;
+            BARRIER();
         }
     });
 /* clang-format on */

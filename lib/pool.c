@@ -200,7 +200,7 @@ static bool belongs_in_slab(const weft_buffer *buffer)
 {
     weft_device *device = buffer->device;
     if (!weft_device_is_host(device))
-        return buffer->capacity <= SLAB_BYTES / 8 && device->backend->has_addresses;
+        return buffer->capacity <= SLAB_BYTES / 8 && device->info.traits.has_addresses;
 #ifdef __SANITIZE_ADDRESS__
     return false;
 #else

@@ -124,12 +124,32 @@ bool weft_view_overlaps(const weft_view *a, const weft_view *b);
 
 /* ---- Devices ---- */
 
+/* The back ends, with the GPUs' in order of preference. Each has a name, which is also its
+ * plugin's, and says whether its drivers are too slow to load on the chance of finding a GPU. */
+#define WEFT_BACKENDS(X)                                                                           \
+    X(WEFT_DEVICE_CPU, "cpu", false)                                                               \
+    X(WEFT_DEVICE_CUDA, "cuda", false)                                                             \
+    X(WEFT_DEVICE_OPENCL, "opencl", true)
+
+#define WEFT_KIND_OF(kind, name, loads_slowly) kind,
 typedef enum weft_device_kind {
-    WEFT_DEVICE_CPU,
-    WEFT_DEVICE_CUDA,
-    WEFT_DEVICE_OPENCL,
-    WEFT_DEVICE_KIND_COUNT,
+    WEFT_BACKENDS(WEFT_KIND_OF) WEFT_DEVICE_KIND_COUNT
 } weft_device_kind;
+
+/* How one back end differs from another. Ask these, not the kind. */
+typedef struct weft_device_traits {
+    /* Memory is an address, which can be offset, cut up and shared. Otherwise it is a handle. */
+    bool has_addresses;
+    bool reaches_host;           /* kernels can use the memory of weft_buffer_new_pinned */
+    bool blocks_may_wait;        /* for earlier blocks of their launch, which are sure to run */
+    bool block_size_is_compiled; /* the driver may compile a kernel anew for each */
+    int dlpack_type;             /* the DLDeviceType of its addresses */
+    const char *unit_name;       /* of its compute units, in the plural */
+    /* On a GPU, the opening of kernel text that is written once for all of them. It defines KERNEL,
+     * FUNCTION, GLOBAL, SHARED, BARRIER(), UNROLL, THREAD, BLOCK and BLOCKS, and provides s64,
+     * atomicCAS and __align__. */
+    const char *dialect;
+} weft_device_traits;
 
 /* The CPU device is the host: its buffers are ordinary memory. Loads nothing. */
 weft_device *weft_device_cpu(void);
@@ -157,6 +177,7 @@ void weft_rt_share_machine(int turn, int core_sharers);
 
 typedef struct weft_device_info {
     weft_device_kind kind;
+    weft_device_traits traits;
     int index;
     char name[24];   /* "cpu", "cuda:0" */
     char model[256]; /* "NVIDIA H100 80GB HBM3" */
@@ -363,8 +384,8 @@ weft_use weft_view_use(const weft_view *view, weft_access access);
 /* One kernel parameter: a pointer if use.buffer is set, else a value. */
 typedef struct weft_argument {
     weft_use use;
-    /* The kernel gets the buffer's address plus this. OpenCL has no pointer
-     * arithmetic on the host, so there pass 0, and the offset as a value. */
+    /* The kernel gets the buffer's address plus this. Where memory has no
+     * addresses, pass 0, and the offset as a value. */
     size_t offset_bytes;
     const void *value; /* copied by the launch */
     size_t value_bytes;

@@ -95,7 +95,7 @@ weft_rt_status weft_buffer_check_alignment(const weft_buffer *buffer, weft_dtype
 {
     size_t size = types[type].size;
     if (((uintptr_t)buffer->data & (size - 1)) == 0 || weft_device_is_host(buffer->device) ||
-        !buffer->device->backend->has_addresses)
+        !buffer->device->info.traits.has_addresses)
         return WEFT_RT_OK;
     return weft_rt_fail(WEFT_RT_BAD_ARGUMENT, "%s data at %p is not aligned to %zu bytes",
                         types[type].name, buffer->data, size);
@@ -166,7 +166,8 @@ bool weft_view_overlaps(const weft_view *a, const weft_view *b)
     const weft_device *device = a->buffer->device;
     if (device != b->buffer->device)
         return false;
-    bool distinct_handles = !device->backend->has_addresses && a->buffer->data != b->buffer->data;
+    bool distinct_handles =
+        !device->info.traits.has_addresses && a->buffer->data != b->buffer->data;
     bool distinct_owners = a->buffer != b->buffer && a->buffer->capacity && b->buffer->capacity;
     if (distinct_handles || distinct_owners)
         return false;

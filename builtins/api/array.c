@@ -18,7 +18,7 @@ weft_dtype weft_host_dtype(weft_vm *vm, const char *name)
 static void check_addressable(weft_vm *vm, const weft_device *device)
 {
     const weft_device_info *info = weft_device_describe(device);
-    if (info->kind == WEFT_DEVICE_OPENCL)
+    if (!info->traits.has_addresses)
         WEFT_RAISE_HINT(vm, "go by way of the host, with array->host and array->device",
                         weft_format(vm, "memory on %s has no address to share", info->name));
 }

@@ -153,7 +153,7 @@ static plain_tensor describe(weft_view *view)
 {
     const weft_device_info *info = weft_device_describe(weft_view_device(view));
     return (plain_tensor){.data = weft_view_count(view) > 0 ? weft_layout_of(view).data : NULL,
-                          .device_type = info->kind == WEFT_DEVICE_CUDA ? ON_CUDA : ON_CPU,
+                          .device_type = info->traits.dlpack_type,
                           .device_index = info->index,
                           .rank = view->rank,
                           .code = codes[view->type],

@@ -292,7 +292,7 @@ static weft_value launch_call(weft_vm *vm, const weft_kernel_call *call)
 static weft_value new_result(weft_vm *vm, const weft_kernel_call *call, const call_options *options,
                              weft_dtype type, int rank, const int64_t *shape)
 {
-    if (!options->numbers || weft_device_describe(call->device)->kind != WEFT_DEVICE_CUDA)
+    if (!options->numbers || !weft_device_describe(call->device)->traits.reaches_host)
         return weft_array_new_on(vm, call->device, call->stream, type, rank, shape);
     weft_value handle = weft_array_handle(vm);
     weft_view view = {.type = type};

@@ -72,7 +72,7 @@ static bool is_packed(const weft_kernel_call *call, const weft_space *space)
 {
     if (call->indexed || !weft_space_is_dense_row(space) || call->plan->width == 1)
         return false;
-    bool whole_buffers = weft_device_describe(call->device)->kind == WEFT_DEVICE_OPENCL;
+    bool whole_buffers = !weft_device_describe(call->device)->traits.has_addresses;
     for (int k = 0; k < space->operands; k++) {
         const weft_view *view =
             k < call->input_count ? call->inputs[k] : call->outputs[k - call->input_count];
@@ -104,7 +104,7 @@ static void launch_map(weft_vm *vm, const weft_kernel_call *call, weft_kernel *k
     sizes.count = space->kept_count;
     /* Few long-running threads are spread over more multiprocessors. OpenCL may compile anew for
      * each block size. */
-    bool spread = device->kind == WEFT_DEVICE_CUDA && plan->loops &&
+    bool spread = !device->traits.block_size_is_compiled && plan->loops &&
                   layout->form != WEFT_FORM_TILED &&
                   sizes.count < (int64_t)device->compute_units * RESIDENT_THREADS;
     uint32_t threads = spread ? SMALL_BLOCK_THREADS : BLOCK_THREADS;
@@ -234,7 +234,7 @@ static void launch_chained_scan(weft_vm *vm, const weft_kernel_call *call, weft_
 /* OpenCL does not promise that a block which waits for another lets that one run. */
 static weft_form scan_form(const weft_kernel_call *call, const weft_space *space)
 {
-    bool chained = weft_device_describe(call->device)->kind == WEFT_DEVICE_CUDA &&
+    bool chained = weft_device_describe(call->device)->traits.blocks_may_wait &&
                    space->reduced_count > 2 * SCAN_TILE && call->plan->output_count == 1;
     return chained ? WEFT_FORM_CHAINED : WEFT_FORM_SCAN;
 }

@@ -41,7 +41,7 @@ void weft_kernel_start(weft_vm *vm, const weft_kernel_call *call, weft_kernel *k
     int64_t *offset = offsets;
     argument_list list;
     list.count = 0;
-    list.separate_offsets = weft_device_describe(call->device)->kind == WEFT_DEVICE_OPENCL;
+    list.separate_offsets = !weft_device_describe(call->device)->traits.has_addresses;
     add_value(&list, geometry, geometry_bytes);
     add_value(&list, call->words, (size_t)(call->word_count ?: 1) * sizeof *call->words);
     for (int i = 0; i < call->captured_count; i++)

@@ -88,27 +88,6 @@ weft_rt_status weft_library_run(weft_stream *stream, const char *name, weft_call
     return status;
 }
 
-static const char *const dialects[WEFT_DEVICE_KIND_COUNT] = {
-    [WEFT_DEVICE_CUDA] = "#define KERNEL extern \"C\" __global__\n"
-                         "#define GLOBAL\n"
-                         "#define SHARED __shared__\n"
-                         "#define BARRIER() __syncthreads()\n"
-                         "#define THREAD ((int)threadIdx.x)\n"
-                         "#define BLOCK ((s64)blockIdx.x)\n"
-                         "#define BLOCKS ((s64)gridDim.x)\n"
-                         "typedef long long s64;\n",
-    [WEFT_DEVICE_OPENCL] = "#define KERNEL __kernel\n"
-                           "#define GLOBAL __global\n"
-                           "#define SHARED __local\n"
-                           "#define BARRIER() barrier(CLK_LOCAL_MEM_FENCE)\n"
-                           "#define THREAD ((int)get_local_id(0))\n"
-                           "#define BLOCK ((s64)get_group_id(0))\n"
-                           "#define BLOCKS ((s64)get_num_groups(0))\n"
-                           "#define atomicCAS atomic_cmpxchg\n"
-                           "#define __align__(bytes) __attribute__((aligned(bytes)))\n"
-                           "typedef long s64;\n",
-};
-
 static weft_rt_status compile(weft_device *device, weft_gpu_kernel *kernel, bool is_double,
                               weft_kernel **out)
 {
@@ -121,7 +100,7 @@ static weft_rt_status compile(weft_device *device, weft_gpu_kernel *kernel, bool
     if (*out)
         return WEFT_RT_OK;
     char *source = NULL;
-    if (asprintf(&source, "%s#define THREADS %d\ntypedef %s real;\n%s", dialects[info->kind],
+    if (asprintf(&source, "%s#define THREADS %d\ntypedef %s real;\n%s", info->traits.dialect,
                  WEFT_ALGEBRA_THREADS, is_double ? "double" : "float", kernel->source) < 0)
         return weft_rt_fail(WEFT_RT_OUT_OF_MEMORY, "no memory for a kernel's source");
     weft_rt_status status = weft_kernel_compile(device, source, kernel->entry, NULL, out);

@@ -144,10 +144,10 @@ static weft_rt_status launch(void *device, void *stream, void *function,
 /* The portable runtime calls strided.c for copies and fills, and orders CPU
  * streams with tasks of its own. */
 const weft_backend weft_cpu_backend = {
+    .traits = {.has_addresses = true, .dlpack_type = 1, .unit_name = "threads"},
     .describe = describe,
     .allocate = allocate,
     .free = free_memory,
-    .has_addresses = true,
     .memory_free_bytes = memory_free_bytes,
     .stream_new = weft_cpu_stream_new,
     .stream_query = stream_query,

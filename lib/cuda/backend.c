@@ -251,14 +251,31 @@ static weft_rt_status launch(void *device, void *stream, void *function,
                           launch_function(function, stream, args->geometry, arguments));
 }
 
+static const char dialect[] = "#define KERNEL extern \"C\" __global__\n"
+                              "#define FUNCTION static __device__ __forceinline__\n"
+                              "#define GLOBAL\n"
+                              "#define SHARED __shared__\n"
+                              "#define BARRIER() __syncthreads()\n"
+                              "#define UNROLL _Pragma(\"unroll\")\n"
+                              "#define THREAD ((int)threadIdx.x)\n"
+                              "#define BLOCK ((s64)blockIdx.x)\n"
+                              "#define BLOCKS ((s64)gridDim.x)\n"
+                              "typedef long long s64;\n";
+
 static const weft_backend backend = {
+    .traits = {.has_addresses = true,
+               .reaches_host = true,
+               .blocks_may_wait = true,
+               .dlpack_type = 2,
+               .unit_name = "multiprocessors",
+               .dialect = dialect},
+    .absence = "no NVIDIA driver is installed, or it sees no GPU",
     .discover = weft_cuda_discover,
     .describe = weft_cuda_describe,
     .properties = weft_cuda_properties,
     .open = weft_cuda_open,
     .allocate = allocate,
     .free = free_memory,
-    .has_addresses = true,
     .memory_free_bytes = memory_free_bytes,
     .pin = pin,
     .unpin = unpin,

@@ -172,7 +172,22 @@ static weft_rt_status fill(void *device, void *stream, void *memory, size_t offs
                             offset_bytes, bytes, 0, NULL, NULL);
 }
 
+static const char dialect[] = "#define KERNEL __kernel\n"
+                              "#define FUNCTION static inline\n"
+                              "#define GLOBAL __global\n"
+                              "#define SHARED __local\n"
+                              "#define BARRIER() barrier(CLK_LOCAL_MEM_FENCE)\n"
+                              "#define UNROLL\n"
+                              "#define THREAD ((int)get_local_id(0))\n"
+                              "#define BLOCK ((s64)get_group_id(0))\n"
+                              "#define BLOCKS ((s64)get_num_groups(0))\n"
+                              "#define atomicCAS atomic_cmpxchg\n"
+                              "#define __align__(bytes) __attribute__((aligned(bytes)))\n"
+                              "typedef long s64;\n";
+
 static const weft_backend backend = {
+    .traits = {.block_size_is_compiled = true, .unit_name = "compute units", .dialect = dialect},
+    .absence = "no OpenCL platform is installed, or none has a device",
     .discover = weft_opencl_discover,
     .describe = weft_opencl_describe,
     .properties = weft_opencl_properties,

@@ -82,11 +82,7 @@ weft_rt_status weft_opencl_discover(int *count)
 
 weft_rt_status weft_opencl_describe(int index, weft_device_info *info)
 {
-    weft_device_info described = entries[index].device.info;
-    described.kind = info->kind;
-    described.index = info->index;
-    memcpy(described.name, info->name, sizeof described.name);
-    *info = described;
+    *info = entries[index].device.info;
     return WEFT_RT_OK;
 }
 

@@ -63,13 +63,10 @@ void weft_devices_list(weft_vm *vm)
                 continue;
             }
             const weft_device_info *info = weft_device_describe(device);
-            const char *units = kind == WEFT_DEVICE_CPU    ? "threads"
-                                : kind == WEFT_DEVICE_CUDA ? "multiprocessors"
-                                                           : "compute units";
             weft_port_write_text(vm, weft_port_standard(vm, WEFT_STDOUT),
                                  weft_format(vm, "%-9s %s, %d %s, %zu MiB, %s%s\n", info->name,
-                                             info->model, info->compute_units, units,
-                                             info->memory_bytes >> 20,
+                                             info->model, info->compute_units,
+                                             info->traits.unit_name, info->memory_bytes >> 20,
                                              info->has_f64 ? "f64" : "no f64",
                                              device == chosen ? " (default)" : ""));
         }

@@ -2,7 +2,7 @@
 (define-library (weft array source)
   (export source-kernel kernel-source)
   (import (scheme base) (weft options) (weft array core) (weft kernel launch)
-          (only (weft primitives) %source-compile %source-launch %kernel-record!))
+          (only (weft primitives) %source-compile %source-launch %kernel-record! %library-value))
   (begin
     (define (source-kernel text name parameters . options)
       "(source-kernel text name parameters ['device d] ['options string]) compiles TEXT, which is CUDA C,
@@ -18,8 +18,8 @@ gives those arguments, then 'threads n or 'grid g, and optionally 'block b and '
       "(kernel-source thunk ['dialect d]) calls THUNK, and returns the text of the kernels that it
 launches. DIALECT is cpu, cuda or opencl; by default it is that of each kernel's device."
       (let-options 'kernel-source options ((dialect #f))
-        (unless (memq dialect '(#f cpu cuda opencl))
-          (error "kernel-source: the dialect must be cpu, cuda or opencl" dialect))
+        ;; Refuse an unknown dialect before the thunk runs.
+        (when dialect ((%library-value '(weft kernel dialects) 'find-dialect) dialect #t))
         (let ((recording (list (if dialect (not (eq? dialect 'cpu)) '()))) (outer #f))
           (define (text program layout device f64?)
             ((compiler-procedure 'kernel-text) program layout (or dialect (device-kind device)) f64?))

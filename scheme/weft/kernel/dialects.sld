@@ -130,7 +130,7 @@
       "Return the dialect for a KIND of device. Without F64?, weak reals are single precision."
       (cons (cons 'real (if f64? 'f64 'f32))
             (case kind ((cpu) c) ((cuda) cuda) ((opencl) opencl)
-              (else (error "unknown dialect; use cpu, cuda or opencl" kind)))))
+              (else (error "kernel-source: unknown dialect; use cpu, cuda or opencl" kind)))))
 
     (define (dialect-ref dialect key)
       (let ((entry (assq key dialect)))
