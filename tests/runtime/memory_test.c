@@ -34,7 +34,7 @@ static void check_names(void)
     weft_device *device = NULL;
     CHECK(weft_device_parse("cpu:0", &device) == WEFT_RT_OK && device == weft_device_cpu());
     FAILS(WEFT_RT_BAD_ARGUMENT, weft_device_parse("gpu", &device), "\"gpu\"");
-    FAILS(WEFT_RT_BAD_ARGUMENT, weft_device_parse("cuda:-1", &device), "cuda:N");
+    FAILS(WEFT_RT_BAD_ARGUMENT, weft_device_parse("cuda:-1", &device), "as in cuda:1");
     FAILS(WEFT_RT_UNAVAILABLE, weft_device_parse("cuda:999", &device), "cuda");
     const void *table = NULL;
     FAILS(WEFT_RT_UNAVAILABLE, weft_plugin_load("absent", &table), "absent plugin");
