@@ -12,11 +12,6 @@ enum { LONGEST_RESPELLED = 400 };
 #define NO_BREAK_SPACE "\xc2\xa0"
 #define MINUS_SIGN "\xe2\x88\x92"
 
-static bool is_digit(char character)
-{
-    return character >= '0' && character <= '9';
-}
-
 static bool starts_with(weft_csv_text text, const char *prefix)
 {
     return weft_csv_length(text) >= strlen(prefix) &&
@@ -74,7 +69,7 @@ bool weft_csv_parse_integer(weft_csv_text text, int64_t *out)
         return false;
     int64_t sign = *text.start == '-' ? -1 : 1, value = 0;
     for (; at < text.end; at++)
-        if (!is_digit(*at) || __builtin_mul_overflow(value, 10, &value) ||
+        if (!weft_csv_is_digit(*at) || __builtin_mul_overflow(value, 10, &value) ||
             __builtin_add_overflow(value, sign * (*at - '0'), &value))
             return false;
     *out = value;
@@ -88,7 +83,7 @@ bool weft_csv_may_group_thousands(weft_csv_text text)
         return false;
     const char *mark = text.end - 4;
     for (const char *at = first; at < text.end; at++)
-        if (at == mark ? *at != '.' && *at != ',' : !is_digit(*at))
+        if (at == mark ? *at != '.' && *at != ',' : !weft_csv_is_digit(*at))
             return false;
     return true;
 }
@@ -138,7 +133,7 @@ weft_csv_verdict weft_csv_store(const weft_csv_spelling *spelling, weft_csv_text
     if (WEFT_UNLIKELY(!isfinite(number))) {
         if (isnan(number) && spelling->nan_is_missing)
             return WEFT_CSV_MISSING;
-        if (text.start < text.end && is_digit(text.end[-1]))
+        if (text.start < text.end && weft_csv_is_digit(text.end[-1]))
             return WEFT_CSV_DOES_NOT_FIT;
     }
     for (size_t i = 0; i < spelling->missing_count; i++)
@@ -190,8 +185,8 @@ static weft_csv_verdict convert_respelled(const weft_csv_spelling *spelling, wef
         at += strlen(MINUS_SIGN);
     }
     for (; at < text.end; at++) {
-        bool is_comma = *at == ',' && at > text.start && is_digit(at[-1]) && at + 1 < text.end &&
-                        is_digit(at[1]);
+        bool is_comma = *at == ',' && at > text.start && weft_csv_is_digit(at[-1]) &&
+                        at + 1 < text.end && weft_csv_is_digit(at[1]);
         if (is_comma || *at == '.')
             mark = *at;
         *out++ = (char)(is_comma ? '.' : *at);

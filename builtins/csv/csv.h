@@ -84,6 +84,11 @@ bool weft_csv_parse_integer(weft_csv_text text, int64_t *out);
 bool weft_csv_labels_total(weft_csv_text text);
 weft_csv_text weft_csv_trim(weft_csv_text text);
 
+static inline bool weft_csv_is_digit(char character)
+{
+    return character >= '0' && character <= '9';
+}
+
 static inline char weft_csv_expected_mark(const weft_csv_spelling *spelling)
 {
     return (char)(spelling->decimal ?: spelling->usual_mark);
@@ -126,6 +131,7 @@ typedef enum weft_csv_kind {
 typedef struct weft_csv_cell {
     weft_csv_text text;
     weft_csv_kind kind;
+    double number; /* of a numeric one, unless the type is bool */
 } weft_csv_cell;
 
 typedef struct weft_csv_row {
@@ -136,7 +142,8 @@ typedef struct weft_csv_row {
     size_t quotes; /* in its first line */
     size_t offset; /* in the text */
     int64_t line;  /* from 0 */
-    bool follows_gap, starts_quoted;
+    bool follows_gap, starts_quoted, is_indented;
+    bool is_spaced; /* a space follows a delimiter, as in a sentence */
 } weft_csv_row;
 
 /* Empty rows are left out. */

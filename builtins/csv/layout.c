@@ -5,12 +5,15 @@
 #include "builtins/csv/csv.h"
 #include "src/text.h"
 
+#include <math.h>
+
 typedef struct survey {
     weft_vm *vm;
     weft_csv_layout *layout;
     weft_csv_sample sample;
     const weft_csv_options *options;
     int64_t first_line;
+    bool wants_header;          /* the options say or imply that there is one */
     size_t width;               /* of the data, without the columns at its end that are empty */
     size_t first_data;          /* a row of the sample */
     const weft_csv_row *header; /* or NULL */
@@ -230,11 +233,27 @@ static const weft_csv_row *uncommented(const survey *s, const weft_csv_row *row)
     return bare;
 }
 
+/* Whether ROW, which is one name short, heads row names. Above a first column that merely counts,
+ * words that could be a phrase may as well be a title. */
+static bool lacks_name_for_labels(const survey *s, const weft_csv_row *row, size_t first_data)
+{
+    if (s->options->row_names == WEFT_TRUE)
+        return true;
+    if (!has_row_labels(s, first_data))
+        return false;
+    const weft_csv_row *data = &s->sample.rows[first_data];
+    bool is_phrase = !row->starts_quoted && (row->count == 1 || s->sample.delimiter == ' ' ||
+                                             (row->is_spaced && !data->is_spaced));
+    bool has_blank_corner = row->is_indented && !data->is_indented;
+    return !is_phrase || has_blank_corner || s->wants_header || data->starts_quoted ||
+           data->cells[0].kind == WEFT_CSV_WORDS;
+}
+
 /* How good a header ROW makes: 0 for none. A title has few names, and group names repeat. */
 static size_t count_names(const survey *s, const weft_csv_row *row, size_t first_data)
 {
     bool lacks_corner = row->width + 1 == s->width && row->count < s->sample.usual_count &&
-                        (s->options->row_names == WEFT_TRUE || has_row_labels(s, first_data));
+                        lacks_name_for_labels(s, row, first_data);
     if (!lacks_corner && (row->count < s->width || row->width > s->sample.usual_count))
         return 0;
     size_t names = 1 + lacks_corner;
@@ -290,12 +309,14 @@ static bool may_be_one_column(const survey *s, size_t first)
     return true;
 }
 
-/* Whole numbers of their own do not start with 0, as the decimals of "2,05" do. */
-static bool has_padded_second_cell(const survey *s)
+/* Two whole numbers are not written "2,05" or "-0,5", and do not stand beside a lone "3". */
+static bool shows_split_numbers(const survey *s)
 {
     for (size_t i = s->first_data; i < s->sample.count; i++) {
-        weft_csv_text text = weft_csv_cell_at(&s->sample.rows[i], 1).text;
-        if (weft_csv_length(text) > 1 && *text.start == '0')
+        const weft_csv_row *row = &s->sample.rows[i];
+        weft_csv_text text = weft_csv_cell_at(row, 1).text;
+        if (row->count == 1 || is_text(row->cells[0], "-0") ||
+            (weft_csv_length(text) > 1 && *text.start == '0'))
             return true;
     }
     return false;
@@ -317,8 +338,9 @@ static void pass_titles(survey *s, size_t clean)
     if (is_comment(above) || above[1].follows_gap)
         return;
     if (above->count + 1 == s->width && is_words(above) &&
-        strchr(above->count > 1 ? " \t,;|" : " \t", s->sample.delimiter) &&
-        may_have_row_labels(s, s->first_data))
+        (above->count > 1 || strchr(" \t", s->sample.delimiter)
+             ? may_have_row_labels(s, s->first_data)
+             : has_row_labels(s, s->first_data)))
         refuse_row(s, above,
                    "this row may be a title, or a header with no name for a column of row names",
                    weft_format(s->vm, "give 'row-names #t, or 'skip %ld for a title",
@@ -359,7 +381,54 @@ static bool may_be_numbered_header(const survey *s, size_t index)
             !counts_up(row + 1, 0));
 }
 
-static void find_numbered_header(survey *s, bool is_wanted)
+/* Like "Sample 1" and "Sample 12". */
+static bool is_same_but_for_digits(weft_csv_text left, weft_csv_text right)
+{
+    for (;; left.start++, right.start++) {
+        while (left.start < left.end && weft_csv_is_digit(*left.start))
+            left.start++;
+        while (right.start < right.end && weft_csv_is_digit(*right.start))
+            right.start++;
+        if (left.start == left.end || right.start == right.end || *left.start != *right.start)
+            return left.start == left.end && right.start == right.end;
+    }
+}
+
+static bool shares_a_label(const survey *s, size_t index)
+{
+    const weft_csv_row *row = &s->sample.rows[index];
+    for (size_t k = 0; k < row->width; k++)
+        for (size_t i = index + 1; row->cells[k].kind == WEFT_CSV_WORDS && i < s->sample.count; i++)
+            if (is_same_but_for_digits(row->cells[k].text,
+                                       weft_csv_cell_at(&s->sample.rows[i], k).text))
+                return true;
+    return false;
+}
+
+/* Like "dose,0.1,0.5" or "country,2019": a name that is unlike the labels below it, and numbers in
+ * order or a whole one above fractions. */
+static bool may_name_levels(const survey *s, size_t index)
+{
+    const weft_csv_row *row = &s->sample.rows[index];
+    if (!row->words || !row->numbers || row->words + row->numbers < row->width ||
+        shares_a_label(s, index))
+        return false;
+    size_t rises = 0, falls = 0, whole = 0;
+    double previous = NAN;
+    for (const weft_csv_cell *cell = row->cells; cell < row->cells + row->width; cell++) {
+        if (cell->kind != WEFT_CSV_NUMERIC)
+            continue;
+        rises += cell->number > previous;
+        falls += cell->number < previous;
+        whole += is_whole(*cell);
+        previous = cell->number;
+    }
+    if (row->numbers == 1)
+        return whole && is_mostly_fractions(s, index + 1);
+    return rises + 1 == row->numbers || (falls + 1 == row->numbers && falls > 1);
+}
+
+static void find_numbered_header(survey *s, size_t clean)
 {
     if (s->first_data == s->sample.count)
         return;
@@ -371,9 +440,10 @@ static void find_numbered_header(survey *s, bool is_wanted)
         (counts_up(row, 1) ||
          (next + 1 < s->sample.count && row_number(s, next) == 0 && has_row_labels(s, next))) &&
         count_kind(s, next, 0, WEFT_CSV_EMPTY) == 0;
-    if (is_wanted || heads_index || (has_more && alone_is_quoted(s, s->first_data)))
+    if (s->wants_header || heads_index || (has_more && alone_is_quoted(s, s->first_data)))
         take_header(s, s->first_data, next);
-    else if (has_more && may_be_numbered_header(s, s->first_data))
+    else if (has_more && (may_be_numbered_header(s, s->first_data) ||
+                          (s->first_data == clean && may_name_levels(s, clean))))
         refuse_row(s, row, "this row may be a header of numbers or the first row of data",
                    "give 'header #t or 'header #f");
 }
@@ -393,7 +463,7 @@ static void find_header(survey *s)
     s->width = data_width(s, clean < s->sample.count ? clean : 0);
     if (options->header == WEFT_FALSE)
         return;
-    bool is_wanted = options->header != WEFT_UNBOUND || asks_by_name(options->columns);
+    s->wants_header = options->header != WEFT_UNBOUND || asks_by_name(options->columns);
     for (size_t i = 0; i < clean && clean < s->sample.count; i++) {
         const weft_csv_row *row = &s->sample.rows[i];
         if (options->delimiter == WEFT_UNBOUND && row->count == 1 && is_words(row) &&
@@ -407,7 +477,7 @@ static void find_header(survey *s)
     find_worded_header(s, clean);
     if (!s->header) {
         pass_titles(s, clean);
-        find_numbered_header(s, is_wanted);
+        find_numbered_header(s, clean);
     }
     if (weft_is_fixnum(options->header)) {
         size_t more = (size_t)weft_fixnum_value(options->header) - 1;
@@ -539,7 +609,7 @@ void weft_csv_find_layout(weft_vm *vm, weft_csv_layout *layout, weft_csv_text te
                             : ": the file ends with no data in it",
                         NULL, WEFT_UNBOUND);
     find_header(&s);
-    if (!s.header && options->delimiter == WEFT_UNBOUND && has_padded_second_cell(&s) &&
+    if (!s.header && options->delimiter == WEFT_UNBOUND && shows_split_numbers(&s) &&
         may_be_one_column(&s, s.first_data))
         refuse_row(&s, &s.sample.rows[s.first_data],
                    "this may be one column of numbers with a mark in them, or two columns",

@@ -1,6 +1,8 @@
 /* sample.c: the first records of a file, cut by the delimiter that suits them best. */
 #include "builtins/csv/csv.h"
 
+#include <math.h>
+
 enum { ENOUGH_DATA_ROWS = 100, MOST_ROWS = 2000, FEWEST_ROWS = 4, ENOUGH_BYTES = 1 << 18 };
 
 /* The callbacks cannot allocate, so the text is scanned twice: to measure, and then to keep. */
@@ -15,25 +17,27 @@ typedef struct collector {
     int64_t next_line;
 } collector;
 
-static weft_csv_kind kind_of(const weft_csv_spelling *spelling, weft_csv_text text)
+static weft_csv_cell classify(const weft_csv_spelling *spelling, weft_csv_text text)
 {
-    if (text.start == text.end)
-        return WEFT_CSV_EMPTY;
-    weft_csv_verdict verdict = weft_csv_convert(spelling, text, &(weft_element){0});
-    return verdict == WEFT_CSV_MISSING      ? WEFT_CSV_ABSENT
-           : verdict == WEFT_CSV_NOT_NUMBER ? WEFT_CSV_WORDS
-                                            : WEFT_CSV_NUMERIC;
+    weft_element element = {.f64 = NAN};
+    weft_csv_verdict verdict = weft_csv_convert(spelling, text, &element);
+    weft_csv_kind kind = text.start == text.end           ? WEFT_CSV_EMPTY
+                         : verdict == WEFT_CSV_MISSING    ? WEFT_CSV_ABSENT
+                         : verdict == WEFT_CSV_NOT_NUMBER ? WEFT_CSV_WORDS
+                                                          : WEFT_CSV_NUMERIC;
+    return (weft_csv_cell){text, kind, element.f64};
 }
 
 static void collect_cell(weft_csv_scan *scan, weft_csv_text text)
 {
     collector *sample = (collector *)scan;
     text = weft_csv_trim(text);
-    weft_csv_kind kind = kind_of(&sample->spelling, text);
+    weft_csv_cell cell = classify(&sample->spelling, text);
+    weft_csv_kind kind = cell.kind;
     if (sample->cells) {
         char *copy = memcpy(sample->bytes + sample->byte_count, text.start, weft_csv_length(text));
-        sample->cells[sample->cell_count] =
-            (weft_csv_cell){{copy, copy + weft_csv_length(text)}, kind};
+        cell.text = (weft_csv_text){copy, copy + weft_csv_length(text)};
+        sample->cells[sample->cell_count] = cell;
     }
     sample->byte_count += weft_csv_length(text);
     sample->cell_count++;
@@ -59,8 +63,11 @@ static bool collect_record(weft_csv_scan *scan)
         row.line = scan->lines;
         row.follows_gap = row.line > sample->next_line;
         row.starts_quoted = *scan->at == '"';
-        for (const char *at = scan->at; *at != '\n'; at++)
+        row.is_indented = *scan->at == ' ';
+        for (const char *at = scan->at; *at != '\n'; at++) {
             row.quotes += *at == '"';
+            row.is_spaced |= *at == scan->delimiter && at[1] == ' ';
+        }
         sample->rows[sample->row_count] = row;
     }
     sample->next_line = scan->lines + 1;
@@ -96,6 +103,8 @@ static weft_csv_sample cut(weft_vm *vm, weft_csv_text text, char delimiter,
         .scan = {.cell = collect_cell, .record = collect_record, .delimiter = delimiter},
         .spelling = *spelling,
         .start = text.start};
+    if (spelling->type != WEFT_BOOL)
+        fresh.spelling.type = WEFT_F64;
     fresh.spelling.decimal = 0;
     fresh.spelling.usual_mark = '.';
     fresh.spelling.nan_is_missing = false;

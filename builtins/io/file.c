@@ -54,6 +54,16 @@ WEFT_PRIMITIVE(commit_port, "commit-port", "port [durable?]", 1, 2,
     return WEFT_VOID;
 }
 
+WEFT_PRIMITIVE(replace_file, "%replace-file", "path bytevector", 2, 2,
+               "Replace the file at PATH, all at once, with BYTEVECTOR.")
+{
+    weft_value bytes = weft_arg_bytevector(vm, argv, 1);
+    weft_port *port = weft_port_open_replacement(vm, weft_arg_path(vm, argv, 0), WEFT_PORT_BINARY);
+    weft_port_write(vm, port, weft_bytes(bytes), weft_length(bytes));
+    weft_port_commit(vm, port, false);
+    return WEFT_VOID;
+}
+
 WEFT_PRIMITIVE(file_exists, "file-exists?", "path", 1, 1,
                "Return whether there is a file or folder at PATH.")
 {

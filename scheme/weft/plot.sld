@@ -3,7 +3,7 @@
   (export plot lines scatter histogram heat-map power-curves)
   (import (scheme base) (scheme char) (only (srfi 1) any append-map every iota span) (weft options)
           (weft port) (only (weft array lines) complain) (weft plot layers) (weft plot script)
-          (only (weft primitives) write-csv %run-gnuplot %terminal-columns))
+          (only (weft primitives) write-csv %replace-file %run-gnuplot %terminal-columns))
   (begin
     (define style "set encoding utf8
 set datafile separator ','
@@ -158,5 +158,5 @@ text. Other options: 'title, 'x-label, 'y-label, 'x-range and 'y-range (low high
                          (plot-commands (drawings layers (make-canvas layers (and (not file) size))))))
                  (picture (render (if (eq? format 'png) (checked-for-fonts script) script))))
             (if file
-                (call-with-replacement-file file (lambda (port) (write-bytevector picture port)) 'binary #t)
+                (%replace-file file picture)
                 (write-tidily (words (utf8->string picture) "\n" (default layers 'note))))))))))

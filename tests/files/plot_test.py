@@ -75,5 +75,6 @@ check.that("a heat map as text", picture[0].endswith(".") and picture[-3].endswi
 (FOLDER / "kept.png").write_text("old")
 check.contains("gnuplot's message", run("(plot (lines '(1 2) '(+nan.0 +nan.0)) 'file \"kept.png\")").stderr, "undefined")
 check.equal("the file is kept", "old", (FOLDER / "kept.png").read_text())
+check.contains("a missing folder", run(f"(plot {LINE} 'file \"none/a.svg\")").stderr, "plot: No such file")
 check.contains("no font", run(f"(plot {LINE} 'title \"\\x10fff0;\" 'file \"a.png\")").stderr, "no installed font")
 check.report()
