@@ -281,17 +281,30 @@ static void parse_pieces(void *context, int64_t begin, int64_t end)
     }
 }
 
-/* A dense file lists columns, each from the diagonal down if the matrix has a symmetry. */
-static void place_dense_entries(reader *self)
+static void store(const reader *self, void *data, int64_t row, int64_t column, double element)
 {
-    int64_t entry = 0;
-    for (int32_t column = 0; entry < self->declared; column++) {
-        int32_t top = self->symmetry == GENERAL ? 0 : column + (self->symmetry == SKEW);
-        for (int32_t row = top; row < self->shape[0]; row++, entry++) {
-            self->triplets.rows[entry] = row;
-            self->triplets.columns[entry] = column;
+    if (self->type == WEFT_F64)
+        ((double *)data)[row * self->shape[1] + column] = element;
+    else
+        ((float *)data)[row * self->shape[1] + column] = (float)element;
+}
+
+/* A dense file lists columns, each from the diagonal down if the matrix has a symmetry. */
+static weft_value dense_matrix(reader *self)
+{
+    void *data = NULL;
+    weft_value array = weft_array_new_host(self->vm, self->type, 2, self->shape, &data);
+    const double *value = self->triplets.values;
+    for (int64_t column = 0; self->shape[0] > 0 && column < self->shape[1]; column++) {
+        for (int64_t row = self->symmetry == GENERAL ? 0 : column; row < self->shape[0]; row++) {
+            double element = self->symmetry == SKEW && row == column ? 0 : *value++;
+            if (self->symmetry != GENERAL)
+                store(self, data, column, row, self->symmetry == SKEW ? -element : element);
+            store(self, data, row, column, element);
         }
     }
+    weft_triplets_free(self->vm, &self->triplets);
+    return array;
 }
 
 /* Add the mirror image of each entry off the diagonal. */
@@ -324,9 +337,7 @@ static void read_entries(reader *self)
     for (const piece *part = self->pieces; part < self->pieces + count; part++)
         if (part->problem)
             refuse(self, part->bad_line_number, part->problem, part->bad_line);
-    if (self->is_dense)
-        place_dense_entries(self);
-    if (self->symmetry != GENERAL)
+    if (self->symmetry != GENERAL && !self->is_dense)
         mirror_entries(self);
 }
 
@@ -355,7 +366,7 @@ WEFT_PRIMITIVE(
     read_header(&self);
     read_entries(&self);
     weft_port_close(vm, port);
-    return self.is_dense ? weft_triplets_expand(vm, &self.triplets, 2, type, device)
+    return self.is_dense ? weft_array_move(vm, dense_matrix(&self), device)
                          : weft_triplets_compress(vm, &self.triplets, type, device);
 }
 
@@ -374,20 +385,26 @@ WEFT_PRIMITIVE(
 {
     const weft_sparse *matrix = weft_arg_sparse(vm, argv, 0);
     const char *path = weft_arg_path(vm, argv, 1);
-    weft_triplets triplets = weft_triplets_of(vm, matrix);
+    weft_sparse parts = weft_sparse_moved(vm, matrix, weft_device_cpu());
+    parts.values = weft_array_widen(vm, parts.values, WEFT_F64);
+    const int32_t *offsets = weft_host_array(vm, parts.offsets);
+    const int32_t *columns = weft_host_array(vm, parts.indices);
+    const double *values = weft_host_array(vm, parts.values);
     weft_port *port = weft_port_open_replacement(vm, path, WEFT_PORT_BINARY);
     weft_port_write_text(vm, port, "%%MatrixMarket matrix coordinate real general\n");
     write_natural(vm, port, matrix->rows, ' ');
     write_natural(vm, port, matrix->columns, ' ');
-    write_natural(vm, port, triplets.count, '\n');
-    for (int64_t i = 0; i < triplets.count; i++) {
-        char value[WEFT_DOUBLE_TEXT_BYTES];
-        write_natural(vm, port, triplets.rows[i] + 1, ' ');
-        write_natural(vm, port, triplets.columns[i] + 1, ' ');
-        weft_port_write(vm, port, value, weft_double_to_text(triplets.values[i], value));
-        weft_port_write_byte(vm, port, '\n');
+    write_natural(vm, port, offsets[parts.rows], '\n');
+    for (int64_t row = 0; row < parts.rows; row++) {
+        for (int32_t i = offsets[row]; i < offsets[row + 1]; i++) {
+            char value[WEFT_DOUBLE_TEXT_BYTES];
+            write_natural(vm, port, row + 1, ' ');
+            write_natural(vm, port, columns[i] + 1, ' ');
+            weft_port_write(vm, port, value, weft_double_to_text(values[i], value));
+            weft_port_write_byte(vm, port, '\n');
+        }
     }
     weft_port_commit(vm, port, false);
-    weft_triplets_free(vm, &triplets);
+    WEFT_KEEP(&parts);
     return WEFT_VOID;
 }

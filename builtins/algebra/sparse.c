@@ -13,8 +13,12 @@ static weft_device *device_of(const weft_sparse *matrix)
 
 static weft_csr csr_of(const weft_sparse *matrix)
 {
-    return (weft_csr){matrix->rows, matrix->columns, weft_array_of(matrix->offsets)->view,
-                      weft_array_of(matrix->indices)->view, *weft_sparse_values(matrix)};
+    return (weft_csr){matrix->rows,
+                      matrix->columns,
+                      matrix->longest_row,
+                      weft_array_of(matrix->offsets)->view,
+                      weft_array_of(matrix->indices)->view,
+                      *weft_sparse_values(matrix)};
 }
 
 static const char *describe(weft_vm *vm, weft_value handle, bool brief)
@@ -36,7 +40,7 @@ const weft_sparse *weft_arg_sparse(weft_vm *vm, const weft_value *argv, int inde
     return parts_of(argv[index]);
 }
 
-static weft_sparse moved_to(weft_vm *vm, const weft_sparse *parts, weft_device *device)
+weft_sparse weft_sparse_moved(weft_vm *vm, const weft_sparse *parts, weft_device *device)
 {
     weft_sparse moved = *parts;
     moved.offsets = weft_array_on(vm, parts->offsets, device);
@@ -47,7 +51,7 @@ static weft_sparse moved_to(weft_vm *vm, const weft_sparse *parts, weft_device *
 
 weft_value weft_sparse_on(weft_vm *vm, const weft_sparse *parts, weft_device *device)
 {
-    weft_sparse moved = moved_to(vm, parts, device);
+    weft_sparse moved = weft_sparse_moved(vm, parts, device);
     weft_value handle = weft_foreign_new(vm, &sparse_class, sizeof moved);
     weft_sparse *kept = (weft_sparse *)WEFT_AS(weft_foreign, handle)->extra;
     *kept = moved;
@@ -80,6 +84,7 @@ WEFT_PRIMITIVE(keys_to_sparse, "%keys->sparse", "rows columns keys values", 4, 4
     WEFT_RUN(vm, weft_csr_index(weft_current_stream(vm, device), &csr, &weft_array_of(places)->view,
                                 &is_valid));
     weft_array_free(vm, places);
+    parts.longest_row = csr.longest_row;
     return is_valid ? weft_sparse_on(vm, &parts, device) : WEFT_FALSE;
 }
 
@@ -122,48 +127,44 @@ WEFT_PRIMITIVE(sparse_to_device, "sparse->device", "matrix [device]", 1, 2,
     return device == device_of(matrix) ? argv[0] : weft_sparse_on(vm, matrix, device);
 }
 
+weft_value weft_sparse_expand(weft_vm *vm, const weft_sparse *matrix, weft_csr_form form)
+{
+    weft_csr csr = csr_of(matrix);
+    int64_t shape[] = {csr.rows, csr.columns};
+    if (form == WEFT_CSR_ROWS)
+        shape[0] = csr.values.shape[0];
+    else if (form == WEFT_CSR_DIAGONAL && csr.columns < csr.rows)
+        shape[0] = csr.columns;
+    weft_stream *stream = weft_current_stream(vm, device_of(matrix));
+    weft_value result = weft_array_new_on(vm, device_of(matrix), stream,
+                                          form == WEFT_CSR_ROWS ? WEFT_S32 : csr.values.type,
+                                          form == WEFT_CSR_DENSE ? 2 : 1, shape);
+    WEFT_RUN(vm, weft_csr_expand(stream, &csr, form, &weft_array_of(result)->view));
+    WEFT_KEEP(matrix);
+    return result;
+}
+
 WEFT_PRIMITIVE(sparse_to_triplets, "sparse->triplets", "matrix", 1, 1,
                "Return three vectors, row by row: the s32 row indices, the s32 column indices and\n"
                "the values of the elements that the sparse MATRIX stores.")
 {
     const weft_sparse *matrix = weft_arg_sparse(vm, argv, 0);
     weft_device *device = device_of(matrix);
-    weft_triplets triplets = weft_triplets_of(vm, matrix);
-    return weft_values(vm, WEFT_VALUES_OF(weft_array_on(vm, triplets.owners[0], device),
-                                          weft_array_on(vm, triplets.owners[1], device),
+    return weft_values(vm, WEFT_VALUES_OF(weft_sparse_expand(vm, matrix, WEFT_CSR_ROWS),
+                                          weft_array_copy(vm, matrix->indices, device),
                                           weft_array_copy(vm, matrix->values, device)));
-}
-
-WEFT_PRIMITIVE(sparse_transpose, "sparse-transpose", "matrix", 1, 1,
-               "Return the transpose of the sparse MATRIX.")
-{
-    const weft_sparse *matrix = weft_arg_sparse(vm, argv, 0);
-    weft_triplets given = weft_triplets_of(vm, matrix), swapped = given;
-    swapped.shape[0] = given.shape[1];
-    swapped.shape[1] = given.shape[0];
-    swapped.rows = given.columns;
-    swapped.columns = given.rows;
-    return weft_triplets_compress(vm, &swapped, weft_sparse_values(matrix)->type,
-                                  device_of(matrix));
-}
-
-static weft_value expand(weft_vm *vm, const weft_sparse *matrix, int rank)
-{
-    weft_triplets triplets = weft_triplets_of(vm, matrix);
-    return weft_triplets_expand(vm, &triplets, rank, weft_sparse_values(matrix)->type,
-                                device_of(matrix));
 }
 
 WEFT_PRIMITIVE(sparse_to_array, "sparse->array", "matrix", 1, 1,
                "Return the sparse MATRIX as a dense array on its device.")
 {
-    return expand(vm, weft_arg_sparse(vm, argv, 0), 2);
+    return weft_sparse_expand(vm, weft_arg_sparse(vm, argv, 0), WEFT_CSR_DENSE);
 }
 
 WEFT_PRIMITIVE(sparse_diagonal, "sparse-diagonal", "matrix", 1, 1,
                "Return the diagonal of the sparse MATRIX as a dense vector on its device.")
 {
-    return expand(vm, weft_arg_sparse(vm, argv, 0), 1);
+    return weft_sparse_expand(vm, weft_arg_sparse(vm, argv, 0), WEFT_CSR_DIAGONAL);
 }
 
 WEFT_PRIMITIVE(sparse_matmul, "sparse-matmul", "matrix x", 2, 2,
@@ -179,7 +180,7 @@ WEFT_PRIMITIVE(sparse_matmul, "sparse-matmul", "matrix x", 2, 2,
     weft_device *device = weft_common_device(vm, WEFT_VALUES_OF(matrix->values, argv[1]));
     weft_sparse parts = *matrix;
     parts.values = weft_array_widen(vm, parts.values, type);
-    parts = moved_to(vm, &parts, device);
+    parts = weft_sparse_moved(vm, &parts, device);
     weft_value x = weft_array_contiguous(vm, weft_array_widen(vm, argv[1], type), device);
     int64_t shape[] = {matrix->rows, given->rank == 2 ? given->shape[1] : 1};
     weft_stream *stream = weft_current_stream(vm, device);

@@ -360,7 +360,7 @@ static void sort_rows(void *context, int64_t begin, int64_t end)
         if (floats)
             special = (bytes == 4 ? singles_to_keys : doubles_to_keys)(input, keys, rows * length);
         else
-            memcpy(keys, input, (size_t)(rows * pitch));
+            memmove(keys, input, (size_t)(rows * pitch));
         for (int64_t row = 0; row < rows; row++)
             sort_keys(bytes, keys + row * pitch, length);
         if (floats)

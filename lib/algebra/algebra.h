@@ -38,8 +38,9 @@ typedef struct weft_operand {
 weft_rt_status weft_library_run(weft_stream *stream, const char *name, weft_call_function *function,
                                 weft_library_call *call, const weft_operand *operands);
 
-/* A kernel for CUDA and OpenCL alike, written with KERNEL, GLOBAL, SHARED, BARRIER(), THREAD, BLOCK
- * and BLOCKS, and the types `real' and `s64'. Blocks have THREADS threads. */
+/* A kernel for CUDA and OpenCL alike, written with KERNEL, GLOBAL, SHARED, BARRIER(), THREAD,
+ * BLOCK, BLOCKS and EACH(i, count), which loops over the grid, and the types `real' and `s64'.
+ * Blocks have THREADS threads. */
 enum { WEFT_ALGEBRA_THREADS = 256, WEFT_ALGEBRA_CACHED_DEVICES = 16 };
 typedef struct weft_gpu_kernel {
     const char *entry;
@@ -52,6 +53,12 @@ typedef struct weft_gpu_kernel {
  */
 weft_rt_status weft_gpu_kernel_launch(weft_stream *stream, weft_gpu_kernel *kernel, weft_dtype type,
                                       int64_t threads, weft_launch *launch);
+
+/* Launch KERNEL as above and wait for its ANSWER. The last of ARGUMENTS is filled in here with a
+ * pointer to ANSWER_BYTES of zeros. */
+weft_rt_status weft_gpu_kernel_ask(weft_stream *stream, weft_gpu_kernel *kernel, weft_dtype type,
+                                   int64_t threads, weft_argument *arguments, int argument_count,
+                                   void *answer, size_t answer_bytes);
 
 #define WEFT_LAUNCH_OF(list)                                                                       \
     ((weft_launch){.arguments = (list), .argument_count = sizeof(list) / sizeof((list)[0])})
@@ -89,19 +96,30 @@ bool weft_spectrum_is_small(const weft_device *device, const int64_t *lengths, i
 weft_rt_status weft_spectrum_compute(weft_stream *stream, weft_call_function *function,
                                      weft_fft_call call, bool check_finite);
 
-/* ---- csr.c ---- */
+/* ---- csr.c and entries.c ---- */
 
 /* Compressed sparse rows. Within a row, columns ascend and none repeats. */
 typedef struct weft_csr {
-    int64_t rows, columns;
+    int64_t rows, columns, longest_row;
     weft_view offsets, indices; /* s32 */
     weft_view values;           /* f32 or f64 */
 } weft_csr;
 
-/* On a GPU, fill in A's offsets and indices from the s64 KEYS, the row-major positions of its
- * values. It waits to tell whether they ascend and lie within A, and the values are finite. */
-weft_rt_status weft_csr_index(weft_stream *stream, const weft_csr *a, const weft_view *keys,
+/* On a GPU, fill in A's offsets, indices and longest row from the s64 KEYS, the row-major positions
+ * of its values. It waits to tell whether they ascend and lie within A, and the values are finite.
+ */
+weft_rt_status weft_csr_index(weft_stream *stream, weft_csr *a, const weft_view *keys,
                               bool *is_valid);
+
+typedef enum weft_csr_form {
+    WEFT_CSR_ROWS, /* the s32 row of each entry */
+    WEFT_CSR_DIAGONAL,
+    WEFT_CSR_DENSE,
+} weft_csr_form;
+
+/* Fill TO, which is row-major and starts its buffer, with that FORM of A. */
+weft_rt_status weft_csr_expand(weft_stream *stream, const weft_csr *a, weft_csr_form form,
+                               const weft_view *to);
 
 /* Y = A X, on STREAM's device. X and Y are row-major without gaps, and have WIDTH columns. */
 weft_rt_status weft_csr_multiply(weft_stream *stream, const weft_csr *a, const weft_view *x,

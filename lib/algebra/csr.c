@@ -1,37 +1,61 @@
-/* csr.c: compressed sparse rows: their product with a dense matrix, and indexing them on a GPU. */
+/* csr.c: the product of compressed sparse rows with a dense matrix. */
 #include "lib/algebra/algebra.h"
 
 enum {
     GRAIN_PRODUCTS = 32768, /* worth a thread */
     /* Below this many multiplications, one launch is quicker than cuSPARSE's several. */
     CUSPARSE_PRODUCTS = 1 << 18,
+    CUSPARSE_ROW = 1024, /* it also shares a longer row among more threads */
 };
 
+/* Threads share out steps, of which each row and each entry is one, so that rows of very different
+ * lengths keep them equally busy. This is the first row that starts at STEP or later. */
+static int64_t row_at(const weft_sparse_call *call, int64_t step)
+{
+    const int32_t *offsets = call->base.operands[0];
+    int64_t low = 0, high = call->rows;
+    while (low < high) {
+        int64_t middle = (low + high) / 2;
+        if (offsets[middle] + middle < step)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* A strip is LANES columns of one row of the product, which stay in registers. */
 #define DEFINE_ROWS(real)                                                                          \
-    static void multiply_rows_##real(void *context, int64_t begin, int64_t end)                    \
+    static inline __attribute__((always_inline)) void multiply_strip_##real(                       \
+        const weft_sparse_call *call, int64_t row, int64_t column, int lanes)                      \
     {                                                                                              \
-        const weft_sparse_call *call = context;                                                    \
         const int32_t *offsets = call->base.operands[0], *indices = call->base.operands[1];        \
         const real *values = call->base.operands[2], *x = call->base.operands[3];                  \
-        int64_t width = call->width;                                                               \
-        for (int64_t row = begin; row < end; row++) {                                              \
-            __typeof__(real) *restrict y = (real *)call->base.operands[4] + row * width;           \
-            int32_t first = offsets[row], last = offsets[row + 1];                                 \
+        real sums[8] = {0};                                                                        \
+        for (int64_t i = offsets[row]; i < offsets[row + 1]; i++) {                                \
+            const real *from = x + indices[i] * call->width + column;                              \
+            _Pragma("GCC unroll 8") for (int k = 0; k < lanes; k++) sums[k] +=                     \
+                values[i] * from[k];                                                               \
+        }                                                                                          \
+        _Pragma("GCC unroll 8") for (int k = 0; k < lanes; k++)(                                   \
+            (real *)call->base.operands[4])[row * call->width + column + k] = sums[k];             \
+    }                                                                                              \
+                                                                                                   \
+    static void multiply_rows_##real(void *context, int64_t begin, int64_t end)                    \
+    {                                                                                              \
+        const weft_sparse_call call = *(const weft_sparse_call *)context;                          \
+        for (int64_t row = row_at(context, begin), last = row_at(context, end); row < last;        \
+             row++) {                                                                              \
             int64_t column = 0;                                                                    \
-            for (; column + 8 <= width; column += 8) {                                             \
-                real sums[8] = {0};                                                                \
-                for (int32_t i = first; i < last; i++) {                                           \
-                    const real *from = x + indices[i] * width + column;                            \
-                    _Pragma("GCC unroll 8") for (int k = 0; k < 8; k++) sums[k] +=                 \
-                        values[i] * from[k];                                                       \
-                }                                                                                  \
-                __builtin_memcpy(y + column, sums, sizeof sums);                                   \
-            }                                                                                      \
-            for (; column < width; column++) {                                                     \
-                real sum = 0;                                                                      \
-                for (int32_t i = first; i < last; i++)                                             \
-                    sum += values[i] * x[indices[i] * width + column];                             \
-                y[column] = sum;                                                                   \
+            for (; column + 8 <= call.width; column += 8)                                          \
+                multiply_strip_##real(&call, row, column, 8);                                      \
+            if (call.width & 4)                                                                    \
+                multiply_strip_##real(&call, row, column, 4);                                      \
+            switch (call.width & 3) {                                                              \
+            case 1: multiply_strip_##real(&call, row, call.width - 1, 1); break;                   \
+            case 2: multiply_strip_##real(&call, row, call.width - 2, 2); break;                   \
+            case 3: multiply_strip_##real(&call, row, call.width - 3, 3); break;                   \
+            default: break;                                                                        \
             }                                                                                      \
         }                                                                                          \
     }                                                                                              \
@@ -42,9 +66,15 @@ enum {
         const int32_t *offsets = call->base.operands[0], *indices = call->base.operands[1];        \
         const real *values = call->base.operands[2], *x = call->base.operands[3];                  \
         __typeof__(real) *restrict y = call->base.operands[4];                                     \
-        for (int64_t row = begin, i = offsets[begin]; row < end; row++) {                          \
+        int64_t row = row_at(call, begin), last_row = row_at(call, end);                           \
+        for (int64_t i = offsets[row]; row < last_row; row++) {                                    \
             real sum = 0;                                                                          \
-            for (int64_t last = offsets[row + 1]; i < last; i++)                                   \
+            int64_t last = offsets[row + 1];                                                       \
+            /* In a long row, each addition would wait for the one before. */                      \
+            for (; i + 32 <= last; i += 4)                                                         \
+                sum += (values[i] * x[indices[i]] + values[i + 1] * x[indices[i + 1]]) +           \
+                       (values[i + 2] * x[indices[i + 2]] + values[i + 3] * x[indices[i + 3]]);    \
+            for (; i < last; i++)                                                                  \
                 sum += values[i] * x[indices[i]];                                                  \
             y[row] = sum;                                                                          \
         }                                                                                          \
@@ -59,8 +89,8 @@ static weft_rt_status multiply_on_host(void *context, void *native_stream)
                                                   {multiply_rows_double, multiply_vector_double}};
     (void)native_stream;
     const weft_sparse_call *call = context;
-    int64_t grain = GRAIN_PRODUCTS / (call->count / call->rows + 1) / call->width + 1;
-    weft_parallel_for(call->rows, grain, bodies[call->type == WEFT_F64][call->width == 1], context);
+    weft_parallel_for(call->rows + call->count, GRAIN_PRODUCTS / call->width,
+                      bodies[call->type == WEFT_F64][call->width == 1], context);
     return WEFT_RT_OK;
 }
 
@@ -94,9 +124,14 @@ static weft_gpu_kernel product_kernel = {
 static weft_rt_status multiply_by_kernel(weft_stream *stream, const weft_csr *a, const weft_view *x,
                                          const weft_view *y, int64_t width)
 {
+    enum { BUSY_THREADS = 1 << 16 };
     int64_t count = a->rows * width, per_row = a->values.shape[0] / a->rows;
     int32_t lanes = 1;
     while (lanes < 32 && (int64_t)lanes * 4 * width <= per_row)
+        lanes *= 2;
+    /* More lanes shorten the longest row's work, until starting them takes longer than it does. */
+    while (lanes < WEFT_ALGEBRA_THREADS &&
+           a->longest_row / lanes > 8 + count * lanes / BUSY_THREADS)
         lanes *= 2;
     weft_argument arguments[] = {weft_argument_buffer(&a->offsets, WEFT_READ),
                                  weft_argument_buffer(&a->indices, WEFT_READ),
@@ -124,61 +159,12 @@ weft_rt_status weft_csr_multiply(weft_stream *stream, const weft_csr *a, const w
     weft_device *device = weft_stream_device(stream);
     weft_call_function *function = multiply_on_host;
     if (weft_kind_of(device) != WEFT_DEVICE_CPU &&
-        ((double)call.count * (double)width < CUSPARSE_PRODUCTS ||
+        (((double)call.count * (double)width < CUSPARSE_PRODUCTS &&
+          a->longest_row < CUSPARSE_ROW) ||
          weft_library_find(device, WEFT_TOPIC_SPARSE, &function) != WEFT_RT_OK))
         return multiply_by_kernel(stream, a, x, y, width);
     weft_operand operands[] = {{&a->offsets, WEFT_READ}, {&a->indices, WEFT_READ},
                                {&a->values, WEFT_READ},  {x, WEFT_READ},
                                {y, WEFT_WRITE},          {0}};
     return weft_library_run(stream, "sparse product", function, &call.base, operands);
-}
-
-static weft_gpu_kernel index_kernel = {
-    .entry = "sparse_index",
-    .source =
-        "KERNEL void sparse_index(GLOBAL int *offsets, GLOBAL int *indices,\n"
-        "    GLOBAL const real *values, GLOBAL const s64 *keys, s64 count, s64 rows,\n"
-        "    s64 columns, GLOBAL int *is_invalid) {\n"
-        "    for (s64 i = BLOCK * THREADS + THREAD; i < count; i += BLOCKS * THREADS) {\n"
-        "        s64 key = keys[i], before = i > 0 ? keys[i - 1] : -1;\n"
-        "        if (key <= before || key >= rows * columns || !isfinite(values[i]))\n"
-        "            *is_invalid = 1;\n"
-        "        else\n"
-        "            indices[i] = (int)(key % columns);\n"
-        "    }\n"
-        "    for (s64 row = BLOCK * THREADS + THREAD; row <= rows; row += BLOCKS * THREADS) {\n"
-        "        s64 low = 0, high = count;\n"
-        "        while (low < high) {\n"
-        "            s64 middle = (low + high) / 2;\n"
-        "            if (keys[middle] < row * columns) low = middle + 1; else high = middle;\n"
-        "        }\n"
-        "        offsets[row] = (int)low;\n"
-        "    }\n"
-        "}\n"};
-
-weft_rt_status weft_csr_index(weft_stream *stream, const weft_csr *a, const weft_view *keys,
-                              bool *is_valid)
-{
-    int32_t is_invalid = 0;
-    int64_t count = keys->shape[0];
-    weft_buffer *flag = NULL;
-    WEFT_RT_TRY(weft_buffer_new(weft_stream_device(stream), stream, sizeof is_invalid, &flag));
-    weft_argument arguments[] = {weft_argument_buffer(&a->offsets, WEFT_WRITE),
-                                 weft_argument_buffer(&a->indices, WEFT_WRITE),
-                                 weft_argument_buffer(&a->values, WEFT_READ),
-                                 weft_argument_buffer(keys, WEFT_READ),
-                                 WEFT_ARGUMENT_VALUE(count),
-                                 WEFT_ARGUMENT_VALUE(a->rows),
-                                 WEFT_ARGUMENT_VALUE(a->columns),
-                                 {.use = {flag, 0, sizeof is_invalid, WEFT_UPDATE}}};
-    weft_rt_status status = weft_fill_bytes(stream, flag, 0, sizeof is_invalid, 0);
-    if (status == WEFT_RT_OK)
-        status = weft_gpu_kernel_launch(stream, &index_kernel, a->values.type,
-                                        count > a->rows ? count : a->rows + 1,
-                                        &WEFT_LAUNCH_OF(arguments));
-    if (status == WEFT_RT_OK)
-        status = weft_buffer_read(flag, 0, &is_invalid, sizeof is_invalid);
-    weft_buffer_release(flag);
-    *is_valid = !is_invalid;
-    return status;
 }

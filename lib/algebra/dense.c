@@ -161,23 +161,15 @@ static weft_gpu_kernel summarize_kernel = {
 static weft_rt_status summarize_on_gpu(weft_stream *stream, const weft_view *matrix, pass *self,
                                        int32_t compare)
 {
-    weft_buffer *results = NULL;
-    size_t bytes = sizeof self->results;
-    WEFT_RT_TRY(weft_buffer_new(weft_stream_device(stream), stream, bytes, &results));
     weft_argument arguments[] = {weft_argument_view(matrix, WEFT_READ),
                                  WEFT_ARGUMENT_VALUE(self->rows),
                                  WEFT_ARGUMENT_VALUE(self->count),
                                  WEFT_ARGUMENT_VALUE(compare),
-                                 {.use = {results, 0, bytes, WEFT_UPDATE}}};
+                                 {.value = NULL}};
     int64_t warps = self->count / self->rows + 1;
-    weft_rt_status status = weft_fill_bytes(stream, results, 0, bytes, 0);
-    if (status == WEFT_RT_OK)
-        status = weft_gpu_kernel_launch(stream, &summarize_kernel, matrix->type, warps * 32,
-                                        &WEFT_LAUNCH_OF(arguments));
-    if (status == WEFT_RT_OK)
-        status = weft_buffer_read(results, 0, (void *)self->results, bytes);
-    weft_buffer_release(results);
-    return status;
+    return weft_gpu_kernel_ask(stream, &summarize_kernel, matrix->type, warps * 32, arguments,
+                               sizeof arguments / sizeof *arguments, (void *)self->results,
+                               sizeof self->results);
 }
 
 static pass pass_over(const weft_view *matrix)
@@ -224,7 +216,7 @@ static void clear_columns(void *context, int64_t begin, int64_t end)
 static weft_gpu_kernel clear_kernel = {
     .entry = "clear_triangle",
     .source = "KERNEL void clear_triangle(real *a, int rows, s64 count, int below) {\n"
-              "    for (s64 i = BLOCK * THREADS + THREAD; i < count; i += BLOCKS * THREADS) {\n"
+              "    EACH(i, count) {\n"
               "        int column = (int)i / rows, row = (int)i % rows;\n"
               "        if (below ? row > column : row < column) a[i] = 0;\n"
               "    }\n"
@@ -251,8 +243,7 @@ weft_rt_status weft_matrix_clear_triangle(weft_stream *stream, const weft_view *
 static weft_gpu_kernel mark_kernel = {
     .entry = "mark_rows",
     .source = "KERNEL void mark_rows(real *a, const int *rows, s64 order) {\n"
-              "    for (s64 j = BLOCK * THREADS + THREAD; j < order; j += BLOCKS * THREADS)\n"
-              "        a[rows[j] * order + j] = 1;\n"
+              "    EACH(j, order) a[rows[j] * order + j] = 1;\n"
               "}\n"};
 
 weft_rt_status weft_matrix_mark_rows(weft_stream *stream, const weft_view *matrix,

@@ -88,6 +88,9 @@ weft_rt_status weft_library_run(weft_stream *stream, const char *name, weft_call
     return status;
 }
 
+#define EACH_SOURCE                                                                                \
+    "#define EACH(i, n) for (s64 i = BLOCK * THREADS + THREAD; i < n; i += BLOCKS * THREADS)\n"
+
 static weft_rt_status compile(weft_device *device, weft_gpu_kernel *kernel, bool is_double,
                               weft_kernel **out)
 {
@@ -100,8 +103,9 @@ static weft_rt_status compile(weft_device *device, weft_gpu_kernel *kernel, bool
     if (*out)
         return WEFT_RT_OK;
     char *source = NULL;
-    if (asprintf(&source, "%s#define THREADS %d\ntypedef %s real;\n%s", info->traits.dialect,
-                 WEFT_ALGEBRA_THREADS, is_double ? "double" : "float", kernel->source) < 0)
+    if (asprintf(&source, "%s#define THREADS %d\ntypedef %s real;\n" EACH_SOURCE "%s",
+                 info->traits.dialect, WEFT_ALGEBRA_THREADS, is_double ? "double" : "float",
+                 kernel->source) < 0)
         return weft_rt_fail(WEFT_RT_OUT_OF_MEMORY, "no memory for a kernel's source");
     weft_rt_status status = weft_kernel_compile(device, source, kernel->entry, NULL, out);
     free(source);
@@ -123,4 +127,21 @@ weft_rt_status weft_gpu_kernel_launch(weft_stream *stream, weft_gpu_kernel *kern
     launch->grid[0] = blocks < MAX_BLOCKS ? (uint32_t)blocks : MAX_BLOCKS;
     launch->grid[1] = launch->grid[2] = launch->block[1] = launch->block[2] = 1;
     return weft_kernel_launch(stream, compiled, launch);
+}
+
+weft_rt_status weft_gpu_kernel_ask(weft_stream *stream, weft_gpu_kernel *kernel, weft_dtype type,
+                                   int64_t threads, weft_argument *arguments, int argument_count,
+                                   void *answer, size_t answer_bytes)
+{
+    weft_buffer *buffer = NULL;
+    WEFT_RT_TRY(weft_buffer_new(weft_stream_device(stream), stream, answer_bytes, &buffer));
+    arguments[argument_count - 1] = (weft_argument){.use = {buffer, 0, answer_bytes, WEFT_UPDATE}};
+    weft_launch launch = {.arguments = arguments, .argument_count = argument_count};
+    weft_rt_status status = weft_fill_bytes(stream, buffer, 0, answer_bytes, 0);
+    if (status == WEFT_RT_OK)
+        status = weft_gpu_kernel_launch(stream, kernel, type, threads, &launch);
+    if (status == WEFT_RT_OK)
+        status = weft_buffer_read(buffer, 0, answer, answer_bytes);
+    weft_buffer_release(buffer);
+    return status;
 }

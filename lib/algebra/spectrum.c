@@ -11,7 +11,6 @@
  * opposite frequencies. */
 #define CHECK_SOURCE                                                                               \
     "#define CHECK(v) if (check && !isfinite(v)) atomicCAS(faults + 8 * slot, 0, 1)\n"             \
-    "#define EACH(i, n) for (s64 i = BLOCK * THREADS + THREAD; i < n; i += BLOCKS * THREADS)\n"    \
     "#define TURN(index, extent) (((extent) - (index)) % (extent) - (index))\n"                    \
     "#define MIRROR(i) (i + TURN(i % rows, rows) + TURN(i / rows % planes, planes) * rows)\n"      \
     "typedef struct __align__(2 * sizeof(real)) { real x, y; } pair;\n"

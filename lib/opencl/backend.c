@@ -182,6 +182,7 @@ static const char dialect[] = "#define KERNEL __kernel\n"
                               "#define BLOCK ((s64)get_group_id(0))\n"
                               "#define BLOCKS ((s64)get_num_groups(0))\n"
                               "#define atomicCAS atomic_cmpxchg\n"
+                              "#define atomicMax atomic_max\n"
                               "#define __align__(bytes) __attribute__((aligned(bytes)))\n"
                               "typedef long s64;\n";
 

@@ -11,7 +11,8 @@
                         sparse->device sparse-transpose sparse-diagonal sparse-matmul
                         read-matrix-market write-matrix-market)
                   (triplets->sparse triplets->sparse-on-host)
-                  (array->sparse array->sparse-on-host)))
+                  (array->sparse array->sparse-on-host)
+                  (sparse-transpose sparse-transpose-on-host)))
   (begin
     (define (as-array sequence)
       (define (check item)
@@ -36,4 +37,8 @@ Options: 'type, f32 or f64; 'device, the current one by default.
       "Return a sparse matrix of the elements of the matrix ARRAY that are not zero.
 Options: 'type, f32 or f64; 'device, that of ARRAY by default."
       (or (array->sparse-on-gpu array options)
-          (apply array->sparse-on-host array options)))))
+          (apply array->sparse-on-host array options)))
+
+    (define (sparse-transpose matrix)
+      "Return the transpose of the sparse MATRIX."
+      (or (sparse-transpose-on-gpu matrix) (sparse-transpose-on-host matrix)))))

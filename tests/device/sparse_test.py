@@ -77,8 +77,26 @@ for dtype in [np.float64, np.float32]:
         product = f"(sparse-matmul {given} (array-slice {batch.array(x)} 0 1 4001))"
         expect(f"large product {dtype.__name__} {shape}", product, a @ x[1:])
 
+# Most rows are empty, and a few are very long.
+for count in [3000, 50000]:
+    a = scattered(2000, 30000, count, np.float64)
+    a.row = np.int32(1999 * (a.row / 2000) ** 30)
+    given = sparse(a)
+    for shape in [(), (2,), (7,), (13,)]:
+        x = random.normal(size=(30000, *shape))
+        product = f"(sparse-matmul {given} {batch.array(x)})"
+        expect(f"skewed product {count} {shape}", product, a @ x, 200)
+    expect(f"skewed diagonal {count}", f"(sparse-diagonal {given})", a.diagonal())
+    batch.case(
+        f"skewed transpose {count}",
+        f"(sparse->triplets (sparse-transpose {given}))",
+        lambda i, j, v, e=a.T.tocsr().tocoo(): (
+            np.array_equal(i, e.row) and np.array_equal(j, e.col) and close(v, e.data, 20)
+        ),
+    )
+
 # From 32768 elements, a GPU builds the matrix itself.
-a = scattered(300, 250, 40000, np.float64)
+a, wider = scattered(300, 250, 40000, np.float64), scattered(300, 900, 40000, np.float32)
 for name, matrix in [
     ("triplets", sparse(a)),
     ("dense", f"(array->sparse {batch.array(a.toarray())})"),
@@ -87,6 +105,7 @@ for name, matrix in [
     batch.case(
         f"many {name} counted", f"(sparse-count {matrix})", lambda n, a=a: n[0] == a.tocsr().nnz
     )
+expect("many transposed", f"(sparse->array (sparse-transpose {sparse(wider)}))", wider.toarray().T)
 for name, wrong, part in [
     ("col", 250, "is outside"),
     ("row", -1, "is outside"),

@@ -1,11 +1,12 @@
 ;;; (weft sparse gpu): building a sparse matrix from large arrays on the GPU that holds them.
 ;;;
-;;; Both procedures return #f for other input, bad input included: the host then builds the matrix
+;;; The procedures return #f for other input, bad input included: the host then builds the matrix
 ;;; or says what is wrong. An entry's key is its row-major position.
 (define-library (weft sparse gpu)
-  (export triplets->sparse-on-gpu array->sparse-on-gpu)
+  (export triplets->sparse-on-gpu array->sparse-on-gpu sparse-transpose-on-gpu)
   (import (scheme base) (weft array) (weft kernel) (weft options)
-          (only (weft primitives) %keys->sparse sparse->device))
+          (only (weft primitives) %keys->sparse sparse->device sparse->triplets
+                sparse-matrix? sparse-count sparse-device sparse-shape))
   (begin
     ;; Below this size, a round trip to the host takes less time than the kernels' launches.
     (define smallest 32768)
@@ -69,4 +70,18 @@
                        (let* ((packed (if (array-contiguous? array) array (array-copy array)))
                               (flat (array-reshape packed -1))
                               (keys (array-nonzero flat)))
-                         (values keys (array-take flat keys)))))))))
+                         (values keys (array-take flat keys)))))))
+
+    ;; The rows ascend already, so a stable sort by column is enough.
+    (define (sparse-transpose-on-gpu matrix)
+      (and (sparse-matrix? matrix) (>= (sparse-count matrix) smallest)
+           (not (eq? (device-kind (sparse-device matrix)) 'cpu))
+           (let*-values (((height width) (apply values (sparse-shape matrix)))
+                         ((rows columns elements) (sparse->triplets matrix))
+                         ((keys moved)
+                          (array-map (lambda (i)
+                                       (values (+ (* (->s64 (array-ref columns i)) height)
+                                                  (array-ref rows i))
+                                               (array-ref elements i)))
+                                     (array-argsort columns))))
+             (%keys->sparse width height keys moved))))))
