@@ -40,8 +40,11 @@ static void *map_pages(size_t bytes)
 
 weft_rt_status weft_host_allocate(size_t bytes, void **memory)
 {
-    void *block = bytes < WEFT_PAGED_BYTES ? aligned_alloc(64, weft_round_up(bytes, 64))
-                                           : map_pages(mapped_bytes(bytes));
+    void *block = NULL;
+    if (bytes >= WEFT_PAGED_BYTES)
+        block = map_pages(mapped_bytes(bytes));
+    else if (posix_memalign(&block, 64, bytes) != 0)
+        block = NULL;
     if (!block)
         return weft_rt_no_host_memory();
     *memory = block;

@@ -25,21 +25,43 @@ struct weft_slab {
 
 /* ---- Sizes ---- */
 
+/* For tools that look for overruns: each buffer is an allocation of just the bytes asked for. */
+static bool sizes_are_exact(void)
+{
+#ifdef __SANITIZE_ADDRESS__
+    return true;
+#else
+    static atomic_int known; /* 1 for no and 2 for yes */
+    if (!known) {
+        const char *setting = getenv("WEFT_EXACT_BUFFERS");
+        known = 1 + (setting && *setting && *setting != '0');
+    }
+    return known == 2;
+#endif
+}
+
 /* Eight classes for each doubling. */
 static unsigned size_class(size_t capacity)
 {
-    unsigned top = 63 - (unsigned)__builtin_clzl(capacity);
+    unsigned top = 63 - (unsigned)__builtin_clzl(capacity | 8);
     return top * 8 + (unsigned)(capacity >> (top - 3) & 7);
 }
 
-static size_t capacity_for(size_t bytes, bool plain_host)
+static size_t capacity_for(size_t bytes, const weft_device *device, bool small_pinned)
 {
-    size_t least = plain_host ? 64 : 256;
+    if (sizes_are_exact() && !small_pinned)
+        return bytes > 0 ? bytes : 1;
+    size_t least = weft_device_is_host(device) && !small_pinned ? 64 : 256;
     if (bytes <= least)
         return least;
     size_t step = (size_t)1 << (60 - __builtin_clzl(bytes));
     step = step < least ? least : step > 2 * WEFT_MIB ? 2 * WEFT_MIB : step;
     return (bytes + step - 1) & ~(step - 1);
+}
+
+static bool fits(const weft_buffer *buffer, size_t capacity)
+{
+    return buffer->capacity == capacity || (buffer->capacity > capacity && !sizes_are_exact());
 }
 
 /* ---- Lists. These run with the ledger held. ---- */
@@ -83,10 +105,10 @@ static weft_buffer *choose(weft_buffer_list *list, size_t capacity, const weft_s
 {
     weft_buffer *buffer = list->newest;
     for (int i = 0; buffer && i < CANDIDATES; i++, buffer = buffer->links[IN_CLASS].older)
-        if (buffer->capacity >= capacity && weft_claims_settled(buffer, stream, false))
+        if (fits(buffer, capacity) && weft_claims_settled(buffer, stream, false))
             return buffer;
     buffer = list->oldest;
-    while (buffer && buffer->capacity < capacity)
+    while (buffer && !fits(buffer, capacity))
         buffer = buffer->links[IN_CLASS].newer;
     if (!buffer || weft_claims_settled(buffer, stream, true))
         return buffer;
@@ -195,20 +217,18 @@ static weft_rt_status open_new_slab(weft_device *device, weft_device *pin_for)
 }
 
 /* On the host a slab is a huge page, which saves a program that goes through many buffers most of
- * its page faults and TLB misses. AddressSanitizer cannot see the ends of a slab's pieces. */
+ * its page faults and TLB misses. */
 static bool belongs_in_slab(const weft_buffer *buffer)
 {
     weft_device *device = buffer->device;
+    if (sizes_are_exact())
+        return false;
     if (!weft_device_is_host(device))
         return buffer->capacity <= SLAB_BYTES / 8 && device->info.traits.has_addresses;
-#ifdef __SANITIZE_ADDRESS__
-    return false;
-#else
     pthread_mutex_lock(&weft_ledger);
     bool busy = device->pool.peak >= SLAB_BYTES;
     pthread_mutex_unlock(&weft_ledger);
     return busy && buffer->capacity <= SLAB_BYTES / 2;
-#endif
 }
 
 static weft_rt_status find_memory(weft_buffer *buffer, weft_device *pin_for)
@@ -316,7 +336,7 @@ weft_rt_status weft_pool_take(weft_device *device, weft_stream *stream, size_t b
         pthread_mutex_unlock(&weft_ledger);
         return status;
     }
-    size_t capacity = capacity_for(bytes, on_host && !pin_for);
+    size_t capacity = capacity_for(bytes, device, pin_for != NULL);
     weft_buffer *buffer = choose(&pool->classes[pin_for != NULL][size_class(capacity)], capacity,
                                  stream, pool->pooled + capacity <= room);
     pool->in_use += bytes;
@@ -355,10 +375,10 @@ bool weft_memory_is_pooled(weft_device *device, size_t bytes)
 {
     if (bytes > device->info.memory_bytes)
         return false;
-    size_t capacity = capacity_for(bytes, weft_device_is_host(device));
+    size_t capacity = capacity_for(bytes, device, false);
     pthread_mutex_lock(&weft_ledger);
     const weft_buffer *buffer = device->pool.classes[0][size_class(capacity)].newest;
-    while (buffer && buffer->capacity < capacity)
+    while (buffer && !fits(buffer, capacity))
         buffer = buffer->links[IN_CLASS].older;
     pthread_mutex_unlock(&weft_ledger);
     return buffer != NULL;

@@ -231,6 +231,8 @@ static inline size_t weft_code_length(const weft_code *code)
 /* The code that holds INSTRUCTION; NULL for the bottom of a stack. */
 weft_code *weft_code_at(const weft_instruction *instruction);
 
+weft_register_set weft_registers_read(const weft_instruction *at);
+weft_register_set weft_registers_written(const weft_instruction *at);
 /* For each instruction, the registers whose values on reaching it may yet be read. */
 const weft_register_set *weft_code_liveness(weft_vm *vm, weft_code *code);
 

@@ -36,6 +36,8 @@ void weft_cell_set(weft_vm *vm, weft_cell *cell, weft_value value)
 {
     if (cell->assumed) {
         cell->varies = true;
+        vm->redefinitions++;
+        weft_keep_temporaries(vm);
         weft_native_forget(vm, cell);
     }
     cell->value = value;

@@ -205,6 +205,7 @@ void weft_foreign_close_all(weft_vm *vm)
 
 void weft_collect(weft_vm *vm)
 {
+    weft_keep_temporaries(vm);
     weft_stack_wipe(vm, weft_stack_top(vm));
     GC_gcollect();
     weft_foreign_sweep(vm);

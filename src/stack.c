@@ -91,6 +91,7 @@ static void spill(weft_vm *vm, size_t kept)
     size_t count = (size_t)(frame - 1 - vm->stack_base);
     if (count == 0)
         return;
+    weft_keep_temporaries(vm);
     weft_segment *segment = weft_allocate(vm, sizeof *segment + count * sizeof(weft_value));
     *segment =
         (weft_segment){vm->segments, segment->storage, count, (const weft_instruction *)frame[-1],

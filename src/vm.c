@@ -198,6 +198,7 @@ static _Noreturn void throw_to(weft_vm *vm, weft_value procedure, weft_value arg
 
 void weft_throw(weft_vm *vm, weft_value object)
 {
+    weft_keep_temporaries(vm);
     vm->compiling = WEFT_NO_POSITION;
     bool nothing_to_run = vm->handlers == WEFT_NIL && vm->winds == vm->barrier->winds;
     if (nothing_to_run || vm->hooks[WEFT_HOOK_RAISE] == WEFT_FALSE)

@@ -40,6 +40,21 @@ typedef enum weft_hook {
     WEFT_HOOK_COUNT
 } weft_hook;
 
+/* Arrays that only the live registers of the stack hold; see builtins/array/temporary.c. */
+enum { WEFT_MOST_TEMPORARIES = 16 };
+
+typedef struct weft_temporary {
+    weft_value handle;
+    ptrdiff_t home; /* the oldest frame that may hold it, from vm->stack_base */
+} weft_temporary;
+
+typedef struct weft_temporaries {
+    int count;
+    uint64_t barrier; /* the id of the one that they were made behind */
+    struct known_sites *known_sites;
+    weft_temporary items[WEFT_MOST_TEMPORARIES];
+} weft_temporaries;
+
 struct weft_vm {
     weft_value *frame;              /* of the running procedure; valid inside primitives */
     const weft_instruction *site;   /* the instruction that called the running primitive */
@@ -103,7 +118,18 @@ struct weft_vm {
     /* Optional: define the library NAME, found in no file, and say whether that was done. */
     bool (*find_library)(weft_vm *vm, weft_value name);
     struct weft_host *host; /* what the functions of weft.h keep; NULL until one is needed */
+
+    uint64_t redefinitions; /* of globals that were assumed to be constant */
+    weft_temporaries temporaries;
 };
+
+/* Leave them to the collector. Whatever lets a register's value reach the heap, other than an
+ * instruction that reads the register, calls this first. */
+static inline void weft_keep_temporaries(weft_vm *vm)
+{
+    while (WEFT_UNLIKELY(vm->temporaries.count > 0))
+        vm->temporaries.items[--vm->temporaries.count].handle = 0;
+}
 
 /* Start the collector unless the host has, and register this thread. weft_vm_open calls it. */
 bool weft_heap_start(void);

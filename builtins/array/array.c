@@ -33,6 +33,7 @@ void weft_array_attach(weft_vm *vm, weft_value handle, const weft_view *view)
 weft_value weft_array_new_on(weft_vm *vm, weft_device *device, weft_stream *stream, weft_dtype type,
                              int rank, const int64_t *shape)
 {
+    weft_free_dead_temporaries(vm);
     weft_value handle = weft_array_handle(vm);
     weft_view *view = &weft_array_of(handle)->view;
     /* This may wrap, for a shape that the runtime then refuses. */
@@ -135,7 +136,7 @@ WEFT_PRIMITIVE(make_array, "make-array", "shape ['type t] ['fill value] ['device
     weft_stream *stream = weft_current_stream(vm, device);
     weft_value array = weft_array_new_on(vm, device, stream, type, rank, shape);
     WEFT_RUN(vm, weft_fill(stream, &weft_array_of(array)->view, &element));
-    return array;
+    return weft_array_result(vm, array);
 }
 
 WEFT_PRIMITIVE(is_array, "array?", "object", 1, 1, "Return whether OBJECT is an array.")

@@ -96,6 +96,11 @@ weft_value weft_array_share(weft_vm *vm, weft_value array, const weft_view *view
 /* Give the storage back now. Work in flight still finishes. Good for temporaries. */
 void weft_array_free(weft_vm *vm, weft_value array);
 
+/* A primitive returns a new ARRAY, which it has stored nowhere, through this. The array may then be
+ * freed as soon as it is dead. */
+weft_value weft_array_result(weft_vm *vm, weft_value array);
+void weft_free_dead_temporaries(weft_vm *vm);
+
 /* Call before allocating BYTES on DEVICE: it collects garbage when that is worth its cost. */
 void weft_make_room(weft_vm *vm, weft_device *device, size_t bytes);
 

@@ -97,8 +97,14 @@ WEFT_PRIMITIVE(array_copy, "array-copy", "array [device]", 1, 2,
                "Return a new row-major array with ARRAY's elements, on DEVICE or where ARRAY is.")
 {
     const weft_view *view = weft_arg_array(vm, argv, 0);
-    return weft_array_copy(vm, argv[0],
-                           argc > 1 ? weft_to_device(vm, argv[1]) : weft_view_device(view));
+    weft_device *device = argc > 1 ? weft_to_device(vm, argv[1]) : weft_view_device(view);
+    return weft_array_result(vm, weft_array_copy(vm, argv[0], device));
+}
+
+static weft_value result_on(weft_vm *vm, weft_value array, weft_device *device)
+{
+    weft_value result = weft_array_on(vm, array, device);
+    return result == array ? array : weft_array_result(vm, result);
 }
 
 WEFT_PRIMITIVE(
@@ -106,14 +112,14 @@ WEFT_PRIMITIVE(
     "Return ARRAY if it is on DEVICE, or the current device, and otherwise a copy there.")
 {
     weft_arg_array(vm, argv, 0);
-    return weft_array_on(vm, argv[0], weft_arg_device(vm, argc, argv, 1));
+    return result_on(vm, argv[0], weft_arg_device(vm, argc, argv, 1));
 }
 
 WEFT_PRIMITIVE(array_to_host, "array->host", "array", 1, 1,
                "Return ARRAY if it is on the host, and otherwise a copy there.")
 {
     weft_arg_array(vm, argv, 0);
-    return weft_array_on(vm, argv[0], weft_device_cpu());
+    return result_on(vm, argv[0], weft_device_cpu());
 }
 
 WEFT_PRIMITIVE(array_copy_into, "array-copy!", "to from", 2, 2,

@@ -70,7 +70,7 @@ WEFT_PRIMITIVE(
     weft_value array = weft_array_new_host(vm, nest.type, nest.rank, nest.shape, &data);
     nest.cursor = data;
     visit(&nest, argv[0], 0);
-    return weft_array_move(vm, array, device);
+    return weft_array_result(vm, weft_array_move(vm, array, device));
 }
 
 static weft_value nested_list(weft_vm *vm, const weft_view *view, const char *data, int64_t offset,

@@ -240,7 +240,7 @@ WEFT_PRIMITIVE(
     "GPU round f32 inputs to 10 bits, and 'native asks for exactly the BLAS routine.")
 {
     product plan = plan_product(vm, argc, argv, 0);
-    return new_product(vm, &plan, argv, weft_common_device(vm, 2, argv));
+    return weft_array_result(vm, new_product(vm, &plan, argv, weft_common_device(vm, 2, argv)));
 }
 
 WEFT_PRIMITIVE(

@@ -30,7 +30,7 @@ static weft_value decode(weft_vm *vm, void *data, weft_encoding encoding, size_t
     weft_value array = weft_array_new_host(vm, type, rank, extents, &to);
     if (!weft_convert(to, type, data, encoding, count))
         WEFT_RAISE(vm, "an element is too large for s64, the widest integer type");
-    return weft_array_move(vm, array, target);
+    return weft_array_result(vm, weft_array_move(vm, array, target));
 }
 
 WEFT_PRIMITIVE(vector_to_array, "vector->array", "vector ['shape s] ['device d]", 1, WEFT_MANY,

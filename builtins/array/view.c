@@ -273,7 +273,7 @@ WEFT_PRIMITIVE(array_reshape, "array-reshape", "array shape", 2, 2,
         WEFT_RAISE(vm, weft_format(vm, "the shape must have %" PRId64 " elements", count), argv[1],
                    array);
     if (count > 0 && !restride(view, &result)) {
-        array = weft_array_copy(vm, array, weft_view_device(view));
+        array = weft_array_result(vm, weft_array_copy(vm, array, weft_view_device(view)));
         view = weft_array_view(vm, array);
         restride(view, &result);
     }

@@ -356,7 +356,7 @@ static void start_call(weft_vm *vm, weft_kernel_call *call, const call_options *
 static weft_value several(weft_vm *vm, int count, const weft_value *results)
 {
     if (count == 1)
-        return results[0];
+        return weft_is_array(results[0]) ? weft_array_result(vm, results[0]) : results[0];
     return weft_list_to_vector(vm, weft_list_of(vm, (size_t)count, results));
 }
 

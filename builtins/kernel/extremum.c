@@ -218,7 +218,7 @@ WEFT_PRIMITIVE(
             weft_array_new_host(vm, WEFT_S64, view->rank - 1, view->shape, (void **)&task.found);
         weft_parallel_for(task.bytes / task.piece_bytes,
                           GRAIN_BYTES / (task.piece_bytes + BLOCK_BYTES / 2), search_pieces, &task);
-        return result;
+        return weft_array_result(vm, result);
     }
 #endif
     return WEFT_FALSE;

@@ -68,7 +68,7 @@ WEFT_PRIMITIVE(uninitialised_array, "%uninitialised-array", "shape type device",
     int64_t shape[WEFT_MAX_RANK];
     int rank = weft_to_shape(vm, argv[0], shape);
     weft_dtype type = weft_to_dtype(vm, argv[1], WEFT_F64);
-    return weft_array_new(vm, weft_to_device(vm, argv[2]), type, rank, shape);
+    return weft_array_result(vm, weft_array_new(vm, weft_to_device(vm, argv[2]), type, rank, shape));
 }
 
 WEFT_PRIMITIVE(is_on_host, "%on-host?", "array", 1, 1, "Return whether ARRAY is on the CPU.")

@@ -157,7 +157,7 @@ WEFT_PRIMITIVE(host_select, "%host-select", "mask array", 2, 2,
     weft_parallel_for(pieces, 1, select_pieces, &task);
     weft_array_discard(vm, mask, argv[0]);
     weft_array_discard(vm, source, argv[1]);
-    return result;
+    return weft_array_result(vm, result);
 }
 
 /* Each of several lines has EXTENT slices, of which COUNT are taken. */
@@ -226,7 +226,7 @@ WEFT_PRIMITIVE(
         weft_array_new_host(vm, source->type, source->rank, shape, (void **)&task.to);
     weft_parallel_for(lines * task.count, COPY_GRAIN / weft_divide_up(task.slice_bytes, 16),
                       take_range, &task);
-    return task.out_of_range ? WEFT_FALSE : result;
+    return task.out_of_range ? WEFT_FALSE : weft_array_result(vm, result);
 }
 
 /* Add PART to WHOLE along AXIS. */
@@ -273,5 +273,5 @@ WEFT_PRIMITIVE(concatenate, "%concatenate", "arrays axis", 2, 2,
         place.offset += part->shape[axis] * place.strides[axis];
         weft_array_discard(vm, widened, weft_car(rest));
     }
-    return result;
+    return weft_array_result(vm, result);
 }

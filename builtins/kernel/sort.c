@@ -218,7 +218,7 @@ WEFT_PRIMITIVE(sort_rows, "%sort-rows", "array positions?", 2, 2,
         (!task.positions && weft_sort_with_vectors(task.type, task.input, task.output,
                                                    count / task.length, task.length))) {
         WEFT_KEEP(dense);
-        return result;
+        return weft_array_result(vm, result);
     }
     weft_value room =
         weft_array_new_host(vm, WEFT_C128, 2, (int64_t[]){2, count}, (void **)&task.items);
@@ -232,5 +232,5 @@ WEFT_PRIMITIVE(sort_rows, "%sort-rows", "array positions?", 2, 2,
     }
     weft_array_free(vm, room);
     WEFT_KEEP(dense);
-    return result;
+    return weft_array_result(vm, result);
 }

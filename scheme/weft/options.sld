@@ -1,21 +1,23 @@
 ;;; (weft options): trailing symbol-value options, as in (make-array '(2 3) 'type 'f32).
 (define-library (weft options)
   (export let-options)
-  (import (scheme base))
+  (import (scheme base) (only (weft primitives) %keep-temporaries))
   (begin
     (define (refuse who problem known irritant)
+      (%keep-temporaries)
       (let ((names (map (lambda (name) (string-append " " (symbol->string name))) known)))
         (error (apply string-append (symbol->string who) ": " problem " (the options are"
                       (append names '(")")))
                irritant)))
 
     (define (check-options who options known)
-      (let next ((rest options) (seen '()))
+      (let next ((rest options))
         (cond ((null? rest))
               ((not (memq (car rest) known)) (refuse who "unknown option" known (car rest)))
               ((null? (cdr rest)) (refuse who "option has no value" known (car rest)))
-              ((memq (car rest) seen) (refuse who "option given twice" known (car rest)))
-              (else (next (cddr rest) (cons (car rest) seen))))))
+              ((not (eq? (find-option options (car rest)) rest))
+               (refuse who "option given twice" known (car rest)))
+              (else (next (cddr rest))))))
 
     (define (find-option options name)
       (cond ((null? options) #f)

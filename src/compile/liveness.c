@@ -15,7 +15,7 @@ static weft_register_set right_operand(const weft_instruction *at)
     return at->flags & WEFT_FLAG_CONSTANT ? 0 : registers((unsigned)at->k, 1);
 }
 
-static weft_register_set read_by(const weft_instruction *at)
+weft_register_set weft_registers_read(const weft_instruction *at)
 {
     switch (at->operation) {
     case WEFT_OP_FREE:
@@ -45,7 +45,7 @@ static weft_register_set read_by(const weft_instruction *at)
 }
 
 /* Instructions without a result have a = 0, and register 0 is always live. */
-static weft_register_set written_by(const weft_instruction *at)
+weft_register_set weft_registers_written(const weft_instruction *at)
 {
     if (at->operation >= WEFT_OP_FIRST_TEST)
         return 0;
@@ -72,7 +72,7 @@ const weft_register_set *weft_code_liveness(weft_vm *vm, weft_code *code)
         changed = false;
         for (size_t i = count; i-- > 0;) {
             const weft_instruction *at = &code->instructions[i];
-            weft_register_set set = 1 | read_by(at) | (live_after(at, &live[i]) & ~written_by(at));
+            weft_register_set set = 1 | weft_registers_read(at) | (live_after(at, &live[i]) & ~weft_registers_written(at));
             changed |= set != live[i];
             live[i] = set;
         }

@@ -3,9 +3,10 @@
   (export complain checked-array checked-axis flatten as-lines on-cpu? divide-up
           (rename %uninitialised-array uninitialised-array))
   (import (scheme base) (weft array core)
-          (only (weft primitives) %on-host? %uninitialised-array))
+          (only (weft primitives) %keep-temporaries %on-host? %uninitialised-array))
   (begin
     (define (complain who message . irritants)
+      (%keep-temporaries)
       (apply error (string-append (symbol->string who) ": " message) irritants))
 
     (define (checked-array who value)

@@ -5,7 +5,8 @@
 ;;; arguments are described in (weft kernel request).
 (define-library (weft kernel launch)
   (export launch-map launch-reduction compiler-procedure)
-  (import (scheme base) (only (weft primitives) %kernel-map %kernel-reduce %library-value))
+  (import (scheme base)
+          (only (weft primitives) %keep-temporaries %kernel-map %kernel-reduce %library-value))
   (begin
     (define (compiler-procedure name) (%library-value '(weft kernel compiler) name))
 
@@ -18,6 +19,7 @@
            (let retry ()
              (let ((result (primitive variable ...)))
                (cond ((pair? result)
+                      (%keep-temporaries)
                       (let ((results ((compiler-procedure 'handler) result who variable ...)))
                         (if results (apply values results) (retry))))
                      ((vector? result) (apply values (vector->list result)))

@@ -1,0 +1,413 @@
+/* escape.c: following an array through bytecode that has yet to run.
+ *
+ * Every path is followed, into the procedures that are known to be called. Whatever is not
+ * understood here is an escape, so a new instruction or primitive is safe by default. Raising and
+ * capturing a continuation need no care, since they call weft_keep_temporaries when they happen. */
+#include "builtins/array/escape.h"
+
+enum { MOST_STEPS = 3000, MOST_VISITS = 160, DEEPEST_CALL = 12 };
+
+/* What a primitive does with its arguments, if it keeps none of them. */
+enum { UNLISTED = -3, ENDS = -2, READS = -1 /* or else the one that it may return, or a view of */ };
+
+static const struct {
+    const char *name;
+    int use;
+} primitive_uses[] = {
+    {"error", ENDS},
+    {"%error-at", ENDS},
+    {"%keep-temporaries", ENDS},
+    {"%kernel-map", 5},
+    {"%kernel-reduce", READS},
+    {"%concatenate", READS},
+    {"%dense-count", READS},
+    {"%dense-extremum", READS},
+    {"%dense-has", READS},
+    {"%dense-row-positions", READS},
+    {"%dense-take", READS},
+    {"%host-select", READS},
+    {"%on-host?", READS},
+    {"%sort-rows", READS},
+    {"array?", READS},
+    {"array->bytevector", READS},
+    {"array->device", 0},
+    {"array->host", 0},
+    {"array->list", READS},
+    {"array->vector", READS},
+    {"array-at", 0},
+    {"array-broadcast", 0},
+    {"array-contiguous?", READS},
+    {"array-copy", READS},
+    {"array-copy!", READS},
+    {"array-device", READS},
+    {"array-extent", READS},
+    {"array-fill!", READS},
+    {"array-free!", READS},
+    {"array-matmul", READS},
+    {"array-matmul!", 0},
+    {"array-rank", READS},
+    {"array-ref", READS},
+    {"array-reinterpret", 0},
+    {"array-reshape", 0},
+    {"array-set!", READS},
+    {"array-shape", READS},
+    {"array-size", READS},
+    {"array-slice", 0},
+    {"array-transpose", 0},
+    {"array-type", READS},
+    {"boolean?", READS},
+    {"equal?", READS},
+    {"exact-integer?", READS},
+    {"length", READS},
+    {"list?", READS},
+    {"number?", READS},
+    {"real?", READS},
+};
+
+/* A register that holds the array on reaching an instruction. */
+typedef struct fact {
+    weft_value closure;
+    const weft_instruction *at;
+    unsigned number;
+    unsigned held;
+    bool waiting; /* this is the frame on the stack, so its registers can be read */
+} fact;
+
+/* The facts of one call and its tail calls. Those from DONE on have yet to be followed. */
+typedef struct call {
+    struct call *caller;
+    int depth, count, done;
+    unsigned returned;
+    bool recursive; /* a call within it has the same first fact, and was taken to return nothing */
+    fact facts[MOST_VISITS];
+} call;
+
+typedef struct search {
+    weft_vm *vm;
+    const weft_value *frame;
+    const weft_instruction *site;
+    int steps;
+    call *current;
+    weft_fate fate;
+} search;
+
+static void follow_all(search *state);
+
+static weft_code *code_of(weft_value closure)
+{
+    return weft_closure_of(closure)->code;
+}
+
+static bool is_same(const fact *a, const fact *b)
+{
+    return a->at == b->at && a->number == b->number && a->held == b->held &&
+           a->closure == b->closure && a->waiting == b->waiting;
+}
+
+static void escape(search *state)
+{
+    state->steps = MOST_STEPS;
+}
+
+static bool has_escaped(const search *state)
+{
+    return state->steps >= MOST_STEPS;
+}
+
+static void add(search *state, fact next)
+{
+    call *within = state->current;
+    for (int i = 0; i < within->count; i++)
+        if (is_same(&within->facts[i], &next))
+            return;
+    if (within->count == MOST_VISITS || code_of(next.closure)->frame_size > WEFT_TRACKED_REGISTERS)
+        escape(state);
+    else
+        within->facts[within->count++] = next;
+}
+
+/* The result of NOW's instruction holds the array in each of the WAYS. */
+static void deliver(search *state, const fact *now, unsigned ways)
+{
+    unsigned operation = now->at->operation;
+    if (operation == WEFT_OP_RETURN || operation == WEFT_OP_TAIL_CALL) {
+        state->current->returned |= ways;
+        return;
+    }
+    for (; ways; ways &= ways - 1)
+        add(state, (fact){now->closure, now->at + 1, now->at->a, (unsigned)__builtin_ctz(ways),
+                          now->waiting});
+}
+
+/* Lists */
+
+static bool is_listed(unsigned held)
+{
+    return held >= WEFT_HELD_LISTED && held < WEFT_HELD_CAPTURED;
+}
+
+/* How a list holds the array after COUNT more elements are put before it. */
+static unsigned pushed_back(search *state, unsigned held, unsigned count)
+{
+    if (!is_listed(held) || !is_listed(held + count))
+        escape(state);
+    return has_escaped(state) ? held : held + count;
+}
+
+/* PATH is as for WEFT_OP_CXR. An element that is not the array does not hold it. */
+static void take_part(search *state, const fact *now, unsigned path)
+{
+    unsigned held = now->held;
+    for (; path > 1; path >>= 1) {
+        if (!is_listed(held) || (held == WEFT_HELD_LISTED) != (path & 1))
+            return;
+        held--;
+    }
+    deliver(state, now, 1U << held);
+}
+
+static void make_pair(search *state, const fact *now)
+{
+    const weft_instruction *at = now->at;
+    if (at->b == now->number && now->held != WEFT_HELD_ITSELF)
+        escape(state);
+    else if (at->b == now->number)
+        deliver(state, now, 1U << WEFT_HELD_LISTED);
+    if (!(at->flags & WEFT_FLAG_CONSTANT) && at->k == now->number)
+        deliver(state, now, 1U << pushed_back(state, now->held, 1));
+}
+
+/* Calls */
+
+static int use_by(const weft_primitive *primitive, unsigned argc, unsigned index)
+{
+    if (weft_find_primitive(primitive->name) != primitive) /* the host's */
+        return UNLISTED;
+    if (!strcmp(primitive->name, "values") && argc == 1)
+        return 0;
+    if (!strcmp(primitive->name, "memq") && index == 0)
+        return READS;
+    for (size_t i = 0; i < WEFT_COUNT(primitive_uses); i++)
+        if (!strcmp(primitive->name, primitive_uses[i].name))
+            return primitive_uses[i].use;
+    return UNLISTED;
+}
+
+static void pass_to_primitive(search *state, const fact *now, const weft_primitive *primitive,
+                              unsigned index)
+{
+    int use = use_by(primitive, now->at->c, index);
+    if (use == UNLISTED)
+        escape(state);
+    else if (use == (int)index)
+        deliver(state, now, 1U << now->held);
+}
+
+static bool is_jump(const weft_instruction *at)
+{
+    return at->operation == WEFT_OP_JUMP || at->operation >= WEFT_OP_FIRST_TEST;
+}
+
+/* Whether anything that the waiting frame may yet run writes to register NUMBER. */
+static bool may_change(const search *state, unsigned number)
+{
+    const weft_code *code = code_of(state->frame[0]);
+    const weft_instruction *first = state->site;
+    for (const weft_instruction *at = code->instructions + weft_code_length(code); at-- > first;) {
+        if (weft_register_in(weft_registers_written(at), number))
+            return true;
+        if (is_jump(at) && at + at->jump < first)
+            first = at + at->jump;
+    }
+    return false;
+}
+
+/* The lasting value of a register of the waiting frame, or #f. */
+static weft_value assume(search *state, unsigned number)
+{
+    weft_fate *fate = &state->fate;
+    for (int i = 0; i < fate->assumed_count; i++)
+        if (fate->assumed_registers[i] == number)
+            return state->frame[number];
+    if (fate->assumed_count == WEFT_MOST_ASSUMED || (number > 0 && may_change(state, number)))
+        return WEFT_FALSE;
+    fate->assumed_registers[fate->assumed_count] = (uint8_t)number;
+    return fate->assumed_values[fate->assumed_count++] = state->frame[number];
+}
+
+/* What LOAD, which has just run, put in the register of NOW's operator; #f if that is unknown. */
+static weft_value callee_of(search *state, const fact *now, const weft_instruction *load)
+{
+    if (!load || load->a != now->at->b)
+        return WEFT_FALSE;
+    weft_cell *cell = (weft_cell *)load->k;
+    switch (load->operation) {
+    case WEFT_OP_GLOBAL:
+        if (cell->varies || cell->value == WEFT_UNBOUND)
+            return WEFT_FALSE;
+        cell->assumed = true;
+        return cell->value;
+    case WEFT_OP_FREE:
+        if (now->waiting && assume(state, 0) == WEFT_FALSE)
+            return WEFT_FALSE;
+        return weft_closure_of(now->closure)->free[load->b];
+    case WEFT_OP_MOVE:
+        if (load->flags & WEFT_FLAG_CONSTANT)
+            return load->k;
+        return now->waiting   ? assume(state, (unsigned)load->k)
+               : load->k == 0 ? now->closure
+                              : WEFT_FALSE;
+    default: return WEFT_FALSE;
+    }
+}
+
+/* How the result of a call that starts with ENTRY may hold the array. */
+static unsigned follow_call(search *state, fact entry)
+{
+    for (call *outer = state->current; outer; outer = outer->caller) {
+        if (is_same(&outer->facts[0], &entry)) {
+            outer->recursive = true;
+            return 0;
+        }
+    }
+    call inner;
+    inner.caller = state->current;
+    inner.depth = inner.caller->depth + 1;
+    inner.count = inner.done = 0;
+    inner.returned = 0;
+    inner.recursive = false;
+    state->current = &inner;
+    add(state, entry);
+    if (inner.depth < DEEPEST_CALL)
+        follow_all(state);
+    if (inner.done < inner.count || (inner.recursive && inner.returned))
+        escape(state);
+    state->current = inner.caller;
+    return inner.returned;
+}
+
+static void pass_to_procedure(search *state, const fact *now, weft_value callee)
+{
+    unsigned argc = now->at->c, index = now->number - now->at->b - 1U;
+    weft_value clauses = weft_case_lambda_clauses(callee);
+    if (clauses != WEFT_FALSE)
+        callee = weft_case_lambda_choose(clauses, (int)argc);
+    if (now->number == now->at->b || !weft_is_procedure(callee)) {
+        escape(state);
+        return;
+    }
+    if (weft_as_primitive(callee)) {
+        pass_to_primitive(state, now, weft_as_primitive(callee), index);
+        return;
+    }
+    const weft_code *code = code_of(callee);
+    fact entry = {callee, code->instructions, 1 + index, now->held, false};
+    if (index >= code->required) {
+        entry.number = 1U + code->required;
+        entry.held = pushed_back(state, WEFT_HELD_LISTED, index - code->required);
+    }
+    if (code->function || (index >= code->required && now->held != WEFT_HELD_ITSELF))
+        escape(state);
+    else if (now->at->operation == WEFT_OP_TAIL_CALL)
+        add(state, entry);
+    else
+        deliver(state, now, follow_call(state, entry));
+}
+
+/* Instructions */
+
+/* NOW's instruction reads its register. BEFORE, unless NULL, is the one that has just run. */
+static void use(search *state, const fact *now, const weft_instruction *before)
+{
+    const weft_instruction *at = now->at;
+    switch (at->operation) {
+    case WEFT_OP_MOVE:
+    case WEFT_OP_RETURN: deliver(state, now, 1U << now->held); break;
+    case WEFT_OP_CONS: make_pair(state, now); break;
+    case WEFT_OP_CAR: take_part(state, now, 3); break;
+    case WEFT_OP_CDR: take_part(state, now, 2); break;
+    case WEFT_OP_CXR: take_part(state, now, at->c); break;
+    case WEFT_OP_PRIMITIVE:
+        pass_to_primitive(state, now, (const weft_primitive *)at->k, now->number - at->b);
+        break;
+    case WEFT_OP_CALL:
+    case WEFT_OP_TAIL_CALL: pass_to_procedure(state, now, callee_of(state, now, before)); break;
+    case WEFT_OP_CLOSURE:
+        if (now->held != WEFT_HELD_ITSELF || at->c > WEFT_MOST_CAPTURED)
+            escape(state);
+        deliver(state, now, 1U << WEFT_HELD_CAPTURED);
+        break;
+    default:
+        if (at->operation < WEFT_OP_FIRST_TEST)
+            escape(state);
+    }
+}
+
+/* Whether NOW's test can come out as TRUTH. */
+static bool can_be(const fact *now, bool truth)
+{
+    const weft_instruction *at = now->at;
+    if (at->a != now->number)
+        return true;
+    switch (at->operation) {
+    case WEFT_OP_IS_PAIR: return truth == is_listed(now->held);
+    case WEFT_OP_IS_SYMBOL:
+    case WEFT_OP_IS_VECTOR: return !truth;
+    case WEFT_OP_IS_EQ: return !truth || !(at->flags & WEFT_FLAG_CONSTANT);
+    default: return true;
+    }
+}
+
+/* Note where else NOW's instruction leads, and say whether the register outlasts it. */
+static bool goes_on(search *state, const fact *now)
+{
+    const weft_instruction *at = now->at;
+    bool tests = at->operation >= WEFT_OP_FIRST_TEST, if_true = at->flags & WEFT_FLAG_IF_TRUE;
+    if (is_jump(at) && (!tests || can_be(now, if_true)))
+        add(state, (fact){now->closure, at + at->jump, now->number, now->held, now->waiting});
+    switch (at->operation) {
+    case WEFT_OP_JUMP:
+    case WEFT_OP_RETURN:
+    case WEFT_OP_TAIL_CALL: return false;
+    case WEFT_OP_PRIMITIVE:
+        if (use_by((const weft_primitive *)at->k, at->c, 0) == ENDS)
+            return false;
+        break;
+    default: break;
+    }
+    return tests ? can_be(now, !if_true)
+                 : !weft_register_in(weft_registers_written(at), now->number);
+}
+
+static void follow(search *state, fact now)
+{
+    weft_code *code = code_of(now.closure);
+    const weft_register_set *live = weft_code_liveness(state->vm, code);
+    for (const weft_instruction *before = NULL;
+         weft_register_in(live[now.at - code->instructions], now.number); before = now.at++) {
+        state->steps++;
+        if (weft_register_in(weft_registers_read(now.at), now.number))
+            use(state, &now, before);
+        if (has_escaped(state) || !goes_on(state, &now))
+            return;
+    }
+}
+
+static void follow_all(search *state)
+{
+    call *within = state->current;
+    weft_c_stack_check_depth(state->vm);
+    while (within->done < within->count && !has_escaped(state))
+        follow(state, within->facts[within->done++]);
+}
+
+weft_fate weft_fate_of_result(weft_vm *vm, const weft_value *frame, const weft_instruction *site,
+                              unsigned held)
+{
+    call waiting = {.caller = NULL};
+    search state = {.vm = vm, .frame = frame, .site = site, .current = &waiting};
+    deliver(&state, &(fact){frame[0], site, 0, 0, true}, held);
+    follow_all(&state);
+    state.fate.returned = has_escaped(&state) ? WEFT_ESCAPES : waiting.returned;
+    return state.fate;
+}

@@ -1,0 +1,219 @@
+/* temporary.c: freeing arrays that have died in registers, without a collection.
+ *
+ * A new array is a temporary if escape.c finds that only the frames of the stack will ever hold it.
+ * Before each allocation those frames are searched, and a temporary that they no longer hold is
+ * freed. A loop so reuses the memory that it has just written, whatever the size of the heap. */
+#include "builtins/array/array.h"
+#include "builtins/array/escape.h"
+#include "src/collector.h"
+#include "src/stack.h"
+
+enum {
+    MOST_FRAMES = 24,
+    SITE_BITS = 7,
+    /* For less, it does not pay to follow a site again when it calls other procedures. */
+    WORTH_FOLLOWING_BYTES = 64 << 10,
+};
+
+typedef struct known_site {
+    const weft_instruction *site;
+    unsigned held;
+    weft_fate fate;
+} known_site;
+
+/* Hidden from the collector, so that it keeps nothing alive, and so good only until a collection. */
+typedef struct known_sites {
+    GC_word collections;
+    uint64_t redefinitions;
+    known_site sites[1 << SITE_BITS];
+} known_sites;
+
+static known_site *sites_of(weft_vm *vm)
+{
+    known_sites *known = vm->temporaries.known_sites;
+    if (WEFT_UNLIKELY(!known || known->collections != GC_get_gc_no() ||
+                      known->redefinitions != vm->redefinitions)) {
+        known = vm->temporaries.known_sites = known ?: weft_allocate_bytes(vm, sizeof *known);
+        memset(known, 0, sizeof *known);
+        known->collections = GC_get_gc_no();
+        known->redefinitions = vm->redefinitions;
+    }
+    return known->sites;
+}
+
+static bool applies_to(const weft_fate *fate, const weft_value *frame)
+{
+    for (int i = 0; i < fate->assumed_count; i++)
+        if (frame[fate->assumed_registers[i]] != fate->assumed_values[i])
+            return false;
+    return true;
+}
+
+/* As weft_fate.returned. A site has two places, so that two that collide do not take turns. */
+static unsigned returned_by(weft_vm *vm, known_site *sites, const weft_value *frame,
+                            const weft_instruction *site, unsigned held, weft_value array)
+{
+    size_t place = (uintptr_t)site * 0x9e3779b97f4a7c15U >> (64 - SITE_BITS);
+    known_site *known = &sites[place];
+    if (known->site && (known->site != site || known->held != held))
+        known = &sites[place ^ 1];
+    if (WEFT_LIKELY(known->site == site && known->held == held && applies_to(&known->fate, frame)))
+        return known->fate.returned;
+    if (known->site && weft_view_bytes(&weft_array_of(array)->view) < WORTH_FOLLOWING_BYTES)
+        return WEFT_ESCAPES;
+    *known = (known_site){site, held, weft_fate_of_result(vm, frame, site, held)};
+    return known->fate.returned;
+}
+
+static weft_code *code_of(const weft_value *frame)
+{
+    return weft_closure_of(frame[0])->code;
+}
+
+/* Whether Scheme has called the running primitive, so that the frames say what is live. */
+static bool is_called_by_scheme(const weft_vm *vm)
+{
+    if (!vm->frame || !weft_is_procedure(vm->frame[0]))
+        return false;
+    const weft_code *code = code_of(vm->frame);
+    return code->function ||
+           ((size_t)(vm->site - code->instructions) < weft_code_length(code) &&
+            vm->site->operation == WEFT_OP_PRIMITIVE);
+}
+
+/* The oldest frame that the running primitive's result can reach; NULL if it may escape. */
+static const weft_value *home_of(weft_vm *vm, weft_value array)
+{
+    known_site *sites = sites_of(vm);
+    const weft_value *frame = vm->frame;
+    unsigned held = 1U << WEFT_HELD_ITSELF;
+    if (!code_of(frame)->function)
+        held = returned_by(vm, sites, frame, vm->site, held, array);
+    for (int depth = 1; held != 0; depth++) {
+        const weft_instruction *call = (const weft_instruction *)frame[-1];
+        if (held == WEFT_ESCAPES || call == &weft_stack_bottom || depth == MOST_FRAMES)
+            return NULL;
+        frame -= call->b;
+        held = returned_by(vm, sites, frame, call, held, array);
+    }
+    return frame;
+}
+
+/* A call from C cannot see the frames outside it. Those of a call that has ended hold nothing. */
+static void enter_barrier(weft_vm *vm)
+{
+    if (vm->barrier->outer && vm->temporaries.barrier != vm->barrier->id)
+        weft_keep_temporaries(vm);
+    vm->temporaries.barrier = vm->barrier->id;
+}
+
+weft_value weft_array_result(weft_vm *vm, weft_value array)
+{
+    const weft_value *home = is_called_by_scheme(vm) ? home_of(vm, array) : NULL;
+    if (!home)
+        return array;
+    weft_temporaries *all = &vm->temporaries;
+    enter_barrier(vm);
+    if (all->count == WEFT_MOST_TEMPORARIES)
+        memmove(all->items, all->items + 1, (size_t)--all->count * sizeof *all->items);
+    all->items[all->count++] = (weft_temporary){array, home - vm->stack_base};
+    return array;
+}
+
+/* These give a bit for each temporary that is held. */
+
+static unsigned held_as(const weft_temporaries *all, weft_value value)
+{
+    if (!weft_is_array(value))
+        return 0;
+    weft_value owner = weft_object(weft_array_of(value)->owner);
+    for (int i = 0; i < all->count; i++)
+        if (all->items[i].handle == owner)
+            return 1U << i;
+    return 0;
+}
+
+static unsigned held_by(const weft_temporaries *all, weft_value value)
+{
+    unsigned held = held_as(all, value);
+    if (weft_is_procedure(value)) {
+        const weft_closure *closure = weft_closure_of(value);
+        for (int i = 0; i < closure->code->free_count && i < WEFT_MOST_CAPTURED; i++)
+            held |= held_as(all, closure->free[i]);
+    }
+    for (int i = 0; i < WEFT_MOST_LISTED && weft_is_pair(value); i++, value = weft_cdr(value))
+        held |= held_as(all, weft_car(value));
+    return held;
+}
+
+/* By the first COUNT registers of FRAME, on reaching AT. No larger frame gets a temporary. */
+static unsigned held_in_frame(weft_vm *vm, const weft_value *frame, const weft_instruction *at,
+                              unsigned count)
+{
+    weft_code *code = code_of(frame);
+    if (code->frame_size > WEFT_TRACKED_REGISTERS)
+        return 0;
+    weft_register_set live = (code->live ?: weft_code_liveness(vm, code))[at - code->instructions];
+    unsigned held = 0;
+    for (unsigned number = 1; live >>= 1, live && number < count; number++)
+        if (live & 1)
+            held |= held_by(&vm->temporaries, frame[number]);
+    return held;
+}
+
+/* Those that may be held below FRAME. */
+static unsigned older_than(const weft_vm *vm, const weft_value *frame)
+{
+    unsigned older = 0;
+    for (int i = 0; i < vm->temporaries.count; i++)
+        older |= (unsigned)(vm->temporaries.items[i].home < frame - vm->stack_base) << i;
+    return older;
+}
+
+static unsigned held_on_stack(weft_vm *vm)
+{
+    const weft_value *frame = vm->frame;
+    unsigned held = 0;
+    if (!code_of(frame)->function)
+        held = held_in_frame(vm, frame, vm->site, code_of(frame)->frame_size);
+    else
+        for (int i = 1; i <= vm->argument_count; i++)
+            held |= held_by(&vm->temporaries, frame[i]);
+    for (int depth = 1;; depth++) {
+        const weft_instruction *call = (const weft_instruction *)frame[-1];
+        unsigned older = older_than(vm, frame);
+        if (call == &weft_stack_bottom)
+            return held;
+        if (!(older & ~held) || depth == MOST_FRAMES)
+            return held | older;
+        frame -= call->b;
+        held |= held_in_frame(vm, frame, call, call->b - 1U);
+    }
+}
+
+void weft_free_dead_temporaries(weft_vm *vm)
+{
+    weft_temporaries *all = &vm->temporaries;
+    if (all->count == 0 || !is_called_by_scheme(vm))
+        return;
+    enter_barrier(vm);
+    unsigned held = held_on_stack(vm);
+    int count = all->count;
+    all->count = 0;
+    for (int i = 0; i < count; i++) {
+        weft_temporary item = all->items[i];
+        all->items[i].handle = 0;
+        if (held >> i & 1)
+            all->items[all->count++] = item;
+        else
+            weft_array_free(vm, item.handle);
+    }
+}
+
+WEFT_PRIMITIVE(keep_temporaries, "%keep-temporaries", "", 0, 0,
+               "Leave the arrays that exist now to the collector. A rare path that starts with\n"
+               "this may store an array, and the other paths still free theirs early.")
+{
+    weft_keep_temporaries(vm);
+    return WEFT_VOID;
+}

@@ -1,0 +1,148 @@
+;;; An array that dies in a register is freed at the next allocation, and no other array is.
+(import (scheme base) (scheme case-lambda) (scheme eval) (scheme lazy) (scheme repl)
+        (srfi 1) (srfi 27) (srfi 64) (weft array))
+
+(define size 8192)
+(define x (make-array size 'fill 1))
+(define (peak) (cdr (assq 'peak (device-memory))))
+(define (fresh) (array+ x 1))
+;; Each result takes the memory of whatever has just been freed.
+(define (churn) (do ((i 0 (+ i 1))) ((= i 3)) (array* x 0)))
+(define (total array) (churn) (/ (array-sum array) size))
+
+(test-begin "temporaries")
+
+;; Left to the collector, 300 turns take at least 64 arrays. A first call compiles, and keeps its own.
+(define-syntax test-frees
+  (syntax-rules ()
+    ((_ (variable) next)
+     (let ((run (lambda (turns)
+                  (do ((i 0 (+ i 1)) (variable x next)) ((= i turns) (array-size variable))))))
+       (run 2)
+       (device-memory-in-use)
+       (run 300)
+       (test-assert (list 'next) (< (peak) (* 24 8 size)))))))
+
+(define (step a) (array+ (array* a 0.5) x))
+(define (steps a count) (if (zero? count) a (steps (step a) (- count 1))))
+(define (iterate f a) (do ((i 0 (+ i 1)) (a a (f a))) ((= i 3) (array-size a))))
+(define either (case-lambda ((a) (array- a)) ((a b) (array- a b))))
+
+(test-group "loops keep a few arrays"
+  (test-frees (a) (begin (array+ x x) a))
+  (test-frees (a) (array+ (array* a 0.5) (array* x x) (array- x)))
+  (test-frees (a) (steps a 2))
+  (test-frees (a) (begin (iterate step x) a))
+  (test-frees (a) (either (either a) (fresh)))
+  (test-frees (a) (array-map + (fresh) (fresh) (fresh) 'type 'f64))
+  (test-frees (a) (array-map! (fresh) + a (fresh)))
+  (test-frees (a) (let ((b (fresh))) (array-tabulate (lambda (i) (array-ref b i)) size)))
+  (test-frees (a) (array/ a (array-sum (array-abs a) 'axis 0)))
+  (test-frees (a) (array- a (array-mean a) (array-max (fresh))))
+  (test-frees (a) (array-reshape (array-copy (array-transpose (array-reshape a '(64 128)))) size))
+  (test-frees (a) (array-concatenate (list (array-slice a 0 1 size) (make-array 1)))))
+
+(define kept #f)
+(define (keep! a) (set! kept a))
+(define (ignore a) #f)
+(define (nest a count) (if (zero? count) a (list (nest a (- count 1)))))
+(define (behind a count) (if (zero? count) (list a) (cons 0 (behind a (- count 1)))))
+(define (deep count thunk) (if (zero? count) (thunk) (values (deep (- count 1) thunk))))
+(define-record-type crate (make-crate content) crate? (content crate-content))
+
+;; Often enough to reach machine code.
+(define-syntax test-keeps
+  (syntax-rules ()
+    ((_ expression)
+     (test-assert (list 'expression)
+       (do ((i 0 (+ i 1)) (whole? #t (and whole? (= 2 (total expression))))) ((= i 220) whole?))))))
+
+(test-group "whatever can still be reached is kept"
+  (test-keeps (begin (keep! (fresh)) (churn) kept))
+  (test-keeps (let ((v (vector (fresh)))) (churn) (vector-ref v 0)))
+  (test-keeps (let ((c (make-crate (fresh)))) (churn) (crate-content c)))
+  (test-keeps (let ((p (list 0))) (set-car! p (fresh)) (churn) (car p)))
+  (test-keeps (let ((p (list (fresh)))) (set-cdr! p (list (car p))) (set-car! p 0) (churn) (cadr p)))
+  (test-keeps (let ((p (cons 0 (fresh)))) (churn) (cdr p)))
+  (test-keeps (let ((p (nest (fresh) 2))) (churn) (caar p)))
+  (test-keeps (let ((p (behind (fresh) 3))) (churn) (car (cdr (cddr p)))))
+  (test-keeps (let ((p (behind (fresh) 9))) (churn) (last p)))
+  (test-keeps (let ((p ((lambda all all) 0 0 0 0 0 0 0 (fresh)))) (churn) (last p)))
+  (test-keeps (let ((p (let ((a (fresh))) (delay a)))) (churn) (force p)))
+  (test-keeps (let-values (((a b) (values (fresh) 0))) (churn) a))
+  (test-keeps (let ((view (array-slice (fresh) 0 #f #f -1))) (churn) view))
+  (test-keeps (let ((same (array->device (fresh)))) (churn) same))
+  (test-keeps (let ((output (array-map! (fresh) + x x))) (churn) output))
+  (test-keeps (let ((a (fresh))) (deep 40 churn) a))
+  (test-keeps (deep 40 fresh))
+  (test-keeps (guard (e (#t (churn) (car (error-object-irritants e)))) (error "lost" (fresh))))
+  (test-keeps (guard (e (#t (churn) (last (error-object-irritants e)))) (array-ref (fresh) -1))))
+
+(test-equal "a continuation may come back for it" '(2. 2. 2.)
+  (let ((again #f) (totals '()))
+    (let* ((a (fresh)) (ignored (call/cc (lambda (k) (set! again k)))))
+      (set! totals (cons (total a) totals)))
+    (churn)
+    (if (< (length totals) 3) (again #f) totals)))
+
+(define (run . forms) (last (map-in-order (lambda (form) (eval form (interaction-environment))) forms)))
+
+(run '(import (scheme base) (scheme eval) (scheme repl) (weft array))
+     '(define x (make-array 8192 'fill 1))
+     '(define kept x)
+     '(define (churn) (array* x 0) (array* x 0))
+     '(define (pass a) #f)
+     '(define (between thunk) (let ((a (array+ x 1))) (thunk) (pass a)) (churn) (array-ref kept 0)))
+
+(test-equal "a procedure may be redefined to keep it" '(1. 1. 2. 2.)
+  (run '(list (between churn)
+              (between (lambda () (eval '(churn) (interaction-environment))))
+              (between (lambda () (eval '(define (pass a) (set! kept a)) (interaction-environment))))
+              (between churn))))
+
+;; Programs whose arrays all hold small integers, beside the same programs on numbers.
+(define random
+  (let ((source (make-random-source)))
+    (random-source-pseudo-randomize! source 1 2)
+    (random-source-make-integers source)))
+
+(define (program depth names)
+  (define (part) (program (- depth 1) names))
+  (define (under name) (program (- depth 1) (cons name names)))
+  (let ((name (string->symbol (string-append "v" (number->string depth)))))
+    (case (if (zero? depth) (random 2) (random 13))
+      ((0) '(new))
+      ((1) (list-ref names (random (length names))))
+      ((2 3) `(add ,(part) ,(part)))
+      ((4) `(let ((,name ,(part))) ,(under name)))
+      ((5) `(do ((i 0 (+ i 1)) (,name ,(part) ,(under name))) ((= i 2) ,name)))
+      ((6) `(if (flip!) ,(part) ,(part)))
+      ((7) `(,(if (zero? (random 2)) 'car 'cadr) (list ,(part) ,(part))))
+      ((8) `(,(list-ref '(former latter swap!) (random 3)) ,(part) ,(part)))
+      ((9) `(let ((f (lambda (,name) ,(under name)))) (add (f ,(part)) (f ,(part)))))
+      ((10) `(view ,(part)))
+      ((11) `(let ((,name ,(part))) (when (flip!) (set! ,name ,(under name))) ,(under name)))
+      (else `(call/cc (lambda (k) (add ,(part) (if (flip!) (k ,(part)) ,(part)))))))))
+
+(define (outcome definitions body)
+  (eval `(let ((flips 0) (stored #f))
+           (define (flip!) (set! flips (+ flips 1)) (odd? (quotient (* flips flips) 3)))
+           (define (former a . rest) a)
+           (define (latter . both) (cadr both))
+           (define (swap! a b) (let ((old (or stored b))) (set! stored a) old))
+           ,@definitions
+           (let* ((one (new)) (first (number ,body))) (list first (number ,body))))
+        (environment '(scheme base) '(weft array))))
+
+(test-equal "random programs" '()
+  (remove (lambda (body)
+            (equal? (outcome '((define (new) 1.) (define add +) (define view values) (define number values))
+                             body)
+                    (outcome '((define (new) (make-array 2 'fill 1))
+                               (define (add a b) (array+ a b))
+                               (define (view a) (array-slice a 0 #f #f -1))
+                               (define (number a) (new) (array-ref a 0)))
+                             body)))
+          (list-tabulate 300 (lambda (_) (program 4 '(one))))))
+
+(test-end "temporaries")
