@@ -26,6 +26,8 @@ typedef struct weft_services {
     bool (*library_find)(const char *name, char *path);
     /* The host's OpenBLAS, which includes LAPACK, for dlsym. */
     weft_rt_status (*blas_library)(void **library);
+    /* CHANGE is 1 before a call of it and -1 after. Small calls then run on one thread. */
+    void (*blas_count_call)(bool is_small, int change);
     /* Run FUNCTION on a thread with an ample stack, then put back any signal
      * handlers that it changed. The runtime does this around a back end's
      * discover, open, compile and load. */

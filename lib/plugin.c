@@ -70,6 +70,7 @@ static const weft_services services = {
     .library_open = weft_library_open,
     .library_find = library_find,
     .blas_library = weft_cpu_blas_library,
+    .blas_count_call = weft_cpu_blas_count_call,
     .guarded = weft_rt_guarded,
     .error = weft_rt_error,
     .parallel_for = weft_parallel_for,

@@ -147,7 +147,7 @@ typedef struct weft_device_traits {
     const char *unit_name;       /* of its compute units, in the plural */
     /* On a GPU, the opening of kernel text that is written once for all of them. It defines KERNEL,
      * FUNCTION, GLOBAL, SHARED, BARRIER(), UNROLL, THREAD, BLOCK and BLOCKS, and provides s64,
-     * atomicCAS and __align__. */
+     * atomicCAS, atomicMax and __align__. */
     const char *dialect;
 } weft_device_traits;
 

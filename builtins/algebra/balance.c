@@ -4,6 +4,7 @@
  * says little. Such matrices are rare, so this work is done on the host. */
 #include "builtins/algebra/task.h"
 
+#include <float.h>
 #include <limits.h>
 #include <math.h>
 #include <stdlib.h>
@@ -41,11 +42,113 @@ static bool are_uneven(const int *exponents, int64_t count)
     return false;
 }
 
-bool weft_task_find_scales(weft_task *task, weft_view matrix, bool rows_first, weft_scales *scales)
+/* A graph with a node for each row and then each column, and a link for each element that is not
+ * zero. */
+typedef struct graph {
+    struct link {
+        int32_t row, column;
+    } * links;
+    int64_t link_count, node_count;
+    double *degrees, *exponent_sums;
+} graph;
+
+static double *zeros(weft_vm *vm, int64_t count)
+{
+    size_t bytes = (count + 1) * sizeof(double);
+    return memset(weft_allocate_bytes(vm, bytes), 0, bytes);
+}
+
+static graph graph_of(weft_vm *vm, const double *elements, int32_t order)
+{
+    graph self = {.node_count = 2 * (int64_t)order};
+    self.links = weft_allocate_bytes(vm, ((size_t)order * order + 1) * sizeof *self.links);
+    self.degrees = zeros(vm, self.node_count);
+    self.exponent_sums = zeros(vm, self.node_count);
+    for (int32_t column = order; column < self.node_count; column++) {
+        for (int32_t row = 0; row < order; row++, elements++) {
+            if (*elements == 0)
+                continue;
+            double exponent = log2(fabs(*elements));
+            self.links[self.link_count++] = (struct link){row, column};
+            self.degrees[row]++;
+            self.degrees[column]++;
+            self.exponent_sums[row] += exponent;
+            self.exponent_sums[column] += exponent;
+        }
+    }
+    return self;
+}
+
+/* Store the product of the normal equations' matrix and VECTOR, and give its product with VECTOR.
+ */
+static double apply_graph(const graph *self, const double *vector, double *image)
+{
+    double form = 0;
+    memset(image, 0, self->node_count * sizeof *image);
+    for (const struct link *link = self->links; link < self->links + self->link_count; link++) {
+        double sum = vector[link->row] + vector[link->column];
+        image[link->row] += sum;
+        image[link->column] += sum;
+        form += sum * sum;
+    }
+    return form;
+}
+
+/* The exponents of the rows and columns whose sums fit those of the elements in least squares
+ * (Curtis and Reid's scaling), by conjugate gradients. */
+static double *fit_exponents(weft_vm *vm, const graph *self)
+{
+    int64_t count = self->node_count;
+    double *fit = zeros(vm, count), *direction = zeros(vm, count), *image = zeros(vm, count);
+    double *residual = self->exponent_sums, last_weight = INFINITY;
+    for (int64_t step = 0; step < 4 * count; step++) {
+        double weight = 0;
+        for (int64_t i = 0; i < count; i++)
+            weight += residual[i] * residual[i] / fmax(self->degrees[i], 1);
+        /* Along a chain of links, small residuals add up. */
+        if (weight < 1e-3 / (double)(count * count))
+            break;
+        for (int64_t i = 0; i < count; i++)
+            direction[i] =
+                residual[i] / fmax(self->degrees[i], 1) + weight / last_weight * direction[i];
+        double length = weight / apply_graph(self, direction, image);
+        for (int64_t i = 0; i < count; i++) {
+            fit[i] += length * direction[i];
+            residual[i] -= length * image[i];
+        }
+        last_weight = weight;
+    }
+    return fit;
+}
+
+/* The fitted exponents of the columns; NULL if they span so much of the type's range that a right
+ * side might not survive being scaled to match. */
+static int *fitted_columns(weft_task *task, const double *elements, int64_t order)
+{
+    graph links = graph_of(task->vm, elements, (int32_t)order);
+    const double *fit = fit_exponents(task->vm, &links);
+    int *exponents = weft_allocate_bytes(task->vm, (order + 1) * sizeof *exponents);
+    for (int64_t i = 0; i < 2 * order; i++)
+        if (!(fabs(fit[i]) < 0.75 * (task->type == WEFT_F32 ? FLT_MAX_EXP : DBL_MAX_EXP)))
+            return NULL;
+    for (int64_t i = 0; i < order; i++)
+        exponents[i] = (int)lround(fit[order + i]);
+    return exponents;
+}
+
+bool weft_task_find_scales(weft_task *task, weft_view matrix, weft_balancing way,
+                           weft_scales *scales)
 {
     int64_t order = matrix.shape[0];
     const double *elements = weft_task_read(task, matrix);
-    int *first = exponents_of(task->vm, elements, order, rows_first, NULL);
+    const int *start = NULL;
+    if (way == WEFT_BALANCE_MEANS_FIRST) {
+        start = fitted_columns(task, elements, order);
+        if (!start)
+            return false;
+    }
+    bool rows_first = way != WEFT_BALANCE_COLUMNS_FIRST;
+    int *first = exponents_of(task->vm, elements, order, rows_first, start);
     int *second = exponents_of(task->vm, elements, order, !rows_first, first);
     *scales = rows_first ? (weft_scales){first, second} : (weft_scales){second, first};
     return are_uneven(first, order) || are_uneven(second, order);
@@ -61,4 +164,50 @@ weft_view weft_task_scaled(weft_task *task, weft_view matrix, weft_scales scales
     weft_view copy = weft_task_matrix(task, matrix.shape[0], matrix.shape[1]);
     weft_task_write(task, copy, elements, at - elements);
     return copy;
+}
+
+static void copy_magnitudes(weft_task *task, weft_view to, weft_view from)
+{
+    double *elements = weft_task_read(task, from);
+    int64_t count = weft_view_count(&from);
+    for (int64_t i = 0; i < count; i++)
+        elements[i] = fabs(elements[i]);
+    weft_task_write(task, to, elements, count);
+}
+
+/* Iterative refinement, for as long as it lessens the residuals that rounding does not explain. */
+void weft_task_refine(weft_task *task, const weft_factored *system, weft_view matrix,
+                      weft_view right, weft_view solution)
+{
+    enum { MOST_STEPS = 48 }; /* each gains up to a precision, and these span the type's range */
+    int64_t order = matrix.shape[0], count = weft_view_count(&right);
+    double rounding = 4 * sqrt((double)order) * weft_task_epsilon(task), last_worst = INFINITY;
+    const double *wanted = weft_task_read(task, right);
+    weft_view magnitudes = weft_task_matrix(task, order, order);
+    weft_view work = weft_task_matrix(task, order, right.shape[1]);
+    copy_magnitudes(task, magnitudes, matrix);
+    for (int step = 0; step < MOST_STEPS; step++) {
+        copy_magnitudes(task, work, solution);
+        weft_task_multiply(task, work, magnitudes, work);
+        const double *sizes = weft_task_read(task, work);
+        weft_task_multiply(task, work, matrix, solution);
+        double *residuals = weft_task_read(task, work), worst = 0;
+        for (int64_t i = 0; i < count; i++) {
+            residuals[i] = wanted[i] - residuals[i];
+            /* Solving for these would only spread new errors. */
+            if (!(fabs(residuals[i]) > rounding * sizes[i]))
+                residuals[i] = 0;
+            worst = fmax(worst, fabs(residuals[i]));
+        }
+        if (worst == 0 || worst > last_worst / 2)
+            return;
+        last_worst = worst;
+        weft_task_write(task, work, residuals, count);
+        weft_task_solve(task, system, false, work);
+        double *sums = weft_task_read(task, work);
+        const double *earlier = weft_task_read(task, solution);
+        for (int64_t i = 0; i < count; i++)
+            sums[i] += earlier[i];
+        weft_task_write(task, solution, sums, count);
+    }
 }

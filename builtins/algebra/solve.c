@@ -20,41 +20,49 @@ static weft_view columns_from(weft_view matrix, int64_t first)
     return weft_block(matrix, matrix.shape[0], matrix.shape[1] - first);
 }
 
-/* try_solving for a few columns on a GPU, where substitution is slow. Factoring MATRIX with the
- * probes and RIGHT beside it does the forward half of that on the way. */
-static double try_augmented(weft_task *task, weft_value array, weft_view matrix, weft_view right,
-                            weft_view *solution)
+typedef struct attempt {
+    weft_view matrix, right, solution;
+    weft_factored system;
+    double condition;
+} attempt;
+
+/* try_solving for a few columns on a GPU, where substitution is slow. Factoring the matrix with the
+ * probes and the right side beside it does the forward half of that on the way. Gives its norm. */
+static double solve_augmented(weft_task *task, weft_value array, attempt *self, weft_view *probes)
 {
-    int64_t order = matrix.shape[0], probe_count = weft_task_probe_count(task);
-    weft_view whole = weft_task_matrix(task, order, order + probe_count + right.shape[1]);
-    weft_factored system = {weft_block(whole, order, order), weft_task_pivots(task, order)};
-    weft_view sides = columns_from(whole, order), probes = weft_task_probes(task, sides);
-    *solution = columns_from(sides, probe_count);
-    weft_task_assign(task, *solution, right);
-    weft_task_assign(task, system.factors, matrix);
-    double norm = weft_task_check(task, system.factors, array, false).norm;
-    WEFT_TASK_RUN(task, &(weft_solver_call){.routine = WEFT_FACTOR_LU}, whole, system.pivots);
-    weft_task_solve(task, &(weft_factored){.factors = system.factors}, false, sides);
-    return weft_task_condition(task, &system, probes, norm, condition_limit(task));
+    int64_t order = self->matrix.shape[0], probe_count = weft_task_probe_count(task);
+    weft_view whole = weft_task_matrix(task, order, order + probe_count + self->right.shape[1]);
+    weft_view factors = weft_block(whole, order, order), sides = columns_from(whole, order);
+    self->system = (weft_factored){factors, weft_task_pivots(task, order)};
+    *probes = weft_task_probes(task, sides);
+    self->solution = columns_from(sides, probe_count);
+    weft_task_assign(task, self->solution, self->right);
+    weft_task_assign(task, factors, self->matrix);
+    double norm = weft_task_check(task, factors, array, false).norm;
+    WEFT_TASK_RUN(task, &(weft_solver_call){.routine = WEFT_FACTOR_LU}, whole, self->system.pivots);
+    weft_task_solve(task, &(weft_factored){.factors = factors}, false, sides);
+    return norm;
 }
 
-/* Solve MATRIX, which stands for ARRAY, for RIGHT, and give its condition number. A NaN in RIGHT
- * reaches the solution. */
-static double try_solving(weft_task *task, weft_value array, weft_view matrix, weft_view right,
-                          weft_view *solution)
+/* Solve MATRIX, which stands for ARRAY, for RIGHT. A NaN in RIGHT reaches the solution. */
+static attempt try_solving(weft_task *task, weft_value array, weft_view matrix, weft_view right)
 {
     enum { FEW_COLUMNS = 64, LARGEST_ORDER = 46000 /* leaves room for them in 32 bits */ };
+    attempt self = {.matrix = matrix, .right = right};
     int64_t order = matrix.shape[0];
-    if (!weft_is_host(task->device) && right.shape[1] <= FEW_COLUMNS && order <= LARGEST_ORDER)
-        return try_augmented(task, array, matrix, right, solution);
-    weft_view probes =
-        weft_task_probes(task, weft_task_matrix(task, order, weft_task_probe_count(task)));
-    *solution = weft_task_copy(task, right);
-    weft_factored system;
-    double norm = weft_task_factor(task, matrix, array, &system);
-    weft_task_solve(task, &system, false, probes);
-    weft_task_solve(task, &system, false, *solution);
-    return weft_task_condition(task, &system, probes, norm, condition_limit(task));
+    weft_view probes;
+    double norm = 0;
+    if (!weft_is_host(task->device) && right.shape[1] <= FEW_COLUMNS && order <= LARGEST_ORDER) {
+        norm = solve_augmented(task, array, &self, &probes);
+    } else {
+        probes = weft_task_probes(task, weft_task_matrix(task, order, weft_task_probe_count(task)));
+        self.solution = weft_task_copy(task, right);
+        norm = weft_task_factor(task, matrix, array, &self.system);
+        weft_task_solve(task, &self.system, false, probes);
+        weft_task_solve(task, &self.system, false, self.solution);
+    }
+    self.condition = weft_task_condition(task, &self.system, probes, norm, condition_limit(task));
+    return self;
 }
 
 /* Solve for RIGHT where MATRIX, which is ARRAY, has proved to have too large a CONDITION. That may
@@ -62,21 +70,28 @@ static double try_solving(weft_task *task, weft_value array, weft_view matrix, w
 static weft_view solve_balanced(weft_task *task, weft_value array, weft_view matrix,
                                 weft_view right, double condition)
 {
-    for (int attempt = 0; attempt < 2; attempt++) {
-        weft_scales scales;
-        if (!weft_task_find_scales(task, matrix, attempt == 0, &scales))
+    attempt best = {.condition = isnan(condition) ? INFINITY : condition};
+    weft_scales scales, unknowns = {NULL, NULL};
+    for (weft_balancing way = 0;
+         way < WEFT_BALANCING_COUNT && best.condition > sqrt(condition_limit(task)); way++) {
+        if (!weft_task_find_scales(task, matrix, way, &scales))
             continue;
-        weft_view solution, balanced = weft_task_scaled(task, matrix, scales);
-        weft_view scaled_right = weft_task_scaled(task, right, (weft_scales){scales.rows, NULL});
-        condition = fmin(condition, try_solving(task, array, balanced, scaled_right, &solution));
-        if (condition < condition_limit(task))
-            return weft_task_scaled(task, solution, (weft_scales){scales.columns, NULL});
+        attempt next = try_solving(task, array, weft_task_scaled(task, matrix, scales),
+                                   weft_task_scaled(task, right, (weft_scales){scales.rows, NULL}));
+        if (next.condition < best.condition) {
+            best = next;
+            unknowns.rows = scales.columns;
+        }
     }
-    if (!isfinite(condition))
+    if (!isfinite(best.condition))
         WEFT_RAISE_HINT(task->vm, singular_hint, "the matrix is singular", array);
-    WEFT_RAISE_HINT(task->vm, task->type == WEFT_F32 ? "try f64, or least-squares" : singular_hint,
-                    "the matrix is singular to working precision", array,
-                    weft_intern(task->vm, "condition"), weft_flonum(task->vm, condition));
+    if (best.condition >= condition_limit(task))
+        WEFT_RAISE_HINT(task->vm,
+                        task->type == WEFT_F32 ? "try f64, or least-squares" : singular_hint,
+                        "the matrix is singular to working precision", array,
+                        weft_intern(task->vm, "condition"), weft_flonum(task->vm, best.condition));
+    weft_task_refine(task, &best.system, best.matrix, best.right, best.solution);
+    return weft_task_scaled(task, best.solution, unknowns);
 }
 
 /* The rank of argument 2, which must have a row for each row of argument 1. */
@@ -111,10 +126,10 @@ WEFT_PRIMITIVE(linear_solve, "linear-solve", "a b", 2, 2,
     weft_task_begin_square(&task, vm, argv, 2);
     int rank = right_side_rank(vm, argv);
     weft_view matrix = weft_task_operand(&task, argv[0]), right = weft_task_operand(&task, argv[1]);
-    weft_view solution;
-    double condition = try_solving(&task, argv[0], matrix, right, &solution);
-    if (!(condition < condition_limit(&task)))
-        solution = solve_balanced(&task, argv[0], matrix, right, condition);
+    attempt first = try_solving(&task, argv[0], matrix, right);
+    weft_view solution = first.condition < condition_limit(&task)
+                             ? first.solution
+                             : solve_balanced(&task, argv[0], matrix, right, first.condition);
     if (!isfinite(weft_task_summarize(&task, solution).largest)) {
         weft_task_check(&task, weft_task_copy(&task, right), argv[1], false);
         weft_task_check_result(&task, solution);
@@ -134,17 +149,13 @@ static double try_inverting(weft_task *task, weft_value array, weft_view matrix,
 {
     weft_factored system;
     double norm = weft_task_factor(task, matrix, array, &system);
-    if (weft_is_host(task->device)) {
-        *inverse = system.factors;
-        WEFT_TASK_RUN(task, &(weft_solver_call){.routine = WEFT_INVERT_LU}, *inverse,
-                      system.pivots);
-        if (weft_task_info(task) > 0)
-            return INFINITY;
-    } else {
-        *inverse = identity_of(task, matrix.shape[0]);
-        weft_task_solve(task, &system, false, *inverse);
-    }
-    return norm * weft_task_summarize(task, *inverse).norm;
+    /* The inverse of the transpose is the wanted one in row-major order. */
+    weft_view transpose = identity_of(task, matrix.shape[0]);
+    weft_solver_call call = {
+        .routine = WEFT_INVERT_LU, .k = (int)matrix.shape[0], .transposed = true};
+    WEFT_TASK_RUN(task, &call, system.factors, system.pivots, transpose);
+    *inverse = weft_transposed(transpose);
+    return norm * weft_task_summarize(task, transpose).norm;
 }
 
 WEFT_PRIMITIVE(matrix_inverse, "matrix-inverse", "a", 1, 1,
@@ -220,7 +231,7 @@ static weft_view solve_by_svd_on_host(weft_task *task, weft_view square, weft_vi
 static weft_view product_of(weft_task *task, weft_view left, weft_view right)
 {
     weft_view product = weft_task_matrix(task, left.shape[0], right.shape[1]);
-    WEFT_RUN(task->vm, weft_matmul(task->stream, &product, &left, &right, WEFT_PRECISION_NATIVE));
+    weft_task_multiply(task, product, left, right);
     return product;
 }
 

@@ -69,7 +69,7 @@ void weft_task_begin(weft_task *task, weft_vm *vm, const weft_value *argv, int c
     int64_t elements = 0;
     for (int i = 0; i < count; i++) {
         const weft_view *view = weft_arg_array(vm, argv, i);
-        if (view->type == WEFT_C64 || view->type == WEFT_C128)
+        if (weft_dtype_is_complex(view->type))
             weft_raise_type(vm, argv, i, "a real array");
         for (int axis = 0; axis < view->rank; axis++)
             if (view->shape[axis] > INT32_MAX)
@@ -108,12 +108,7 @@ double weft_task_epsilon(const weft_task *task)
 
 weft_view weft_transposed(weft_view matrix)
 {
-    weft_view result = matrix;
-    for (int axis = 0; axis < 2; axis++) {
-        result.shape[axis] = matrix.shape[1 - axis];
-        result.strides[axis] = matrix.strides[1 - axis];
-    }
-    return result;
+    return weft_view_transposed(&matrix);
 }
 
 weft_view weft_block(weft_view matrix, int64_t rows, int64_t columns)
@@ -161,6 +156,11 @@ void weft_task_fill(weft_task *task, weft_view to, double value)
     weft_element element =
         to.type == WEFT_F32 ? (weft_element){.f32 = (float)value} : (weft_element){.f64 = value};
     WEFT_RUN(task->vm, weft_fill(task->stream, &to, &element));
+}
+
+void weft_task_multiply(weft_task *task, weft_view to, weft_view left, weft_view right)
+{
+    WEFT_RUN(task->vm, weft_matmul(task->stream, &to, &left, &right, WEFT_PRECISION_NATIVE));
 }
 
 weft_view weft_task_copy(weft_task *task, weft_view matrix)
@@ -214,7 +214,7 @@ void weft_task_run(weft_task *task, weft_solver_call *call, weft_view a, int cou
 {
     static const char *const names[] = {
         [WEFT_FACTOR_LU] = "getrf",         [WEFT_SOLVE_LU] = "getrs",
-        [WEFT_INVERT_LU] = "getri",         [WEFT_FACTOR_CHOLESKY] = "potrf",
+        [WEFT_INVERT_LU] = "getrs",         [WEFT_FACTOR_CHOLESKY] = "potrf",
         [WEFT_FACTOR_QR] = "geqrf",         [WEFT_FORM_Q] = "orgqr",
         [WEFT_APPLY_Q] = "ormqr",           [WEFT_SOLVE_TRIANGLE] = "trsm",
         [WEFT_SOLVE_EIGEN] = "syevd",       [WEFT_FACTOR_SVD] = "gesvd",

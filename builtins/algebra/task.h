@@ -9,7 +9,7 @@
 #include "builtins/array/array.h"
 #include "lib/algebra/algebra.h"
 
-enum { WEFT_TASK_MAX_ARRAYS = 48 };
+enum { WEFT_TASK_MAX_ARRAYS = 64 };
 
 typedef struct weft_task {
     weft_vm *vm;
@@ -48,6 +48,7 @@ weft_view weft_task_zeros(weft_task *task, int64_t rows, int64_t columns);
 weft_view weft_task_pivots(weft_task *task, int64_t count);
 void weft_task_assign(weft_task *task, weft_view to, weft_view from);
 void weft_task_fill(weft_task *task, weft_view to, double value);
+void weft_task_multiply(weft_task *task, weft_view to, weft_view left, weft_view right);
 /* A column-major copy. */
 weft_view weft_task_copy(weft_task *task, weft_view matrix);
 /* ARRAY as a matrix of the task's type, on any device and with any strides. Do not write to it. */
@@ -113,13 +114,28 @@ double weft_task_condition(weft_task *task, const weft_factored *system, weft_vi
 
 /* Powers of two: element (i, j) is divided by two to the ROWS[i] + COLUMNS[j]. */
 typedef struct weft_scales {
-    int *rows, *columns;
+    const int *rows, *columns;
 } weft_scales;
+
+/* The means of the exponents give the same matrix whatever its units were, also where most of it is
+ * zero. The largest magnitudes are not misled by elements that are only noise. */
+typedef enum weft_balancing {
+    WEFT_BALANCE_MEANS_FIRST,
+    WEFT_BALANCE_ROWS_FIRST,
+    WEFT_BALANCE_COLUMNS_FIRST,
+    WEFT_BALANCING_COUNT,
+} weft_balancing;
 
 /* The scales that bring the largest magnitude in each row and each column of the square MATRIX to
  * about 1. Gives whether that can change how it is factored. */
-bool weft_task_find_scales(weft_task *task, weft_view matrix, bool rows_first, weft_scales *scales);
+bool weft_task_find_scales(weft_task *task, weft_view matrix, weft_balancing way,
+                           weft_scales *scales);
 /* A copy of MATRIX divided by SCALES, of which a NULL member is left out. */
 weft_view weft_task_scaled(weft_task *task, weft_view matrix, weft_scales scales);
+
+/* Improve the SOLUTION of MATRIX, whose factors are SYSTEM, for RIGHT. Scaling may have left the
+ * unknowns of very different sizes, and the small ones then inherit the errors of the large. */
+void weft_task_refine(weft_task *task, const weft_factored *system, weft_view matrix,
+                      weft_view right, weft_view solution);
 
 #endif

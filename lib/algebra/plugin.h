@@ -34,7 +34,7 @@ typedef enum weft_solver_routine {
     WEFT_FACTOR_LU,        /* getrf: s32 pivots */
     WEFT_FACTOR_LU_SLOWLY, /* getrf2: s32 pivots. LAPACK only */
     WEFT_SOLVE_LU,         /* getrs: s32 pivots, B (n by k) */
-    WEFT_INVERT_LU,        /* getri: s32 pivots. LAPACK only */
+    WEFT_INVERT_LU,        /* getrs for the transpose: s32 pivots, B, which is the identity */
     WEFT_FACTOR_CHOLESKY,  /* potrf */
     WEFT_FACTOR_QR,        /* geqrf: tau */
     WEFT_FORM_Q,           /* orgqr with k reflectors: tau */

@@ -254,8 +254,11 @@ static void run_product(void *payload)
     else if (each <= GRAIN_PRODUCT) /* OpenBLAS runs these on one thread */
         weft_parallel_for(args->batch, (int64_t)(GRAIN_PRODUCT / (each + 2048)), multiply_matrices,
                           work);
-    else
+    else {
+        weft_cpu_blas_count_call(false, 1);
         multiply_matrices(work, 0, args->batch);
+        weft_cpu_blas_count_call(false, -1);
+    }
 }
 
 weft_rt_status weft_cpu_gemm(void *device, void *stream, const weft_gemm_args *args, void *a,

@@ -67,6 +67,10 @@ weft_rt_status weft_cpu_compile(void *device, const char *source, const char *op
 weft_rt_status weft_cpu_load(void *device, const void *binary, size_t bytes, const char *entry,
                              void **function);
 
+/* ---- blas_threads.c ---- */
+
+void weft_cpu_blas_count_call(bool is_small, int change); /* see weft_services */
+
 /* ---- blas.c ---- */
 
 weft_rt_status weft_cpu_blas_library(void **library);

@@ -278,6 +278,22 @@ for order in [5, 140]:
         "overflows",
     )
 
+for order, dtype, decades in [(5, float, 40), (12, np.float32, 8), (30, float, 40), (140, float, 40)]:
+    gaps = np.subtract.outer(np.arange(order), np.arange(order))
+    for name, kept in [
+        ("banded", abs(gaps) < 2),
+        ("bidiagonal", (gaps == 1) | (gaps == 0)),
+        ("scattered", random.random((order, order)) < 3 / order),
+    ]:
+        plain = (random.uniform(-1, 1, gaps.shape) * kept + 4 * (gaps == 0))[random.permutation(order)]
+        left, right = 10 ** random.uniform(-decades, decades, (2, order))
+        scaled, x = (left[:, None] * plain * right).astype(dtype), random.uniform(1, 2, order)
+        batch.case(
+            f"a {name} matrix with rows and columns in any units, order {order}",
+            f"(linear-solve {given(scaled)} {given((left * (plain @ x)).astype(dtype))})",
+            lambda got, right=right, x=x: close((got * right).astype(got.dtype), x, 1e4),
+        )
+
 
 def embedded(block, order):
     matrix = np.eye(order)

@@ -177,6 +177,7 @@ static weft_rt_status solve(void *context, void *stream)
     switch (call->routine) {
     case WEFT_FACTOR_LU:
     case WEFT_SOLVE_LU:
+    case WEFT_INVERT_LU:
     case WEFT_FACTOR_QR:
     case WEFT_FORM_Q:
     case WEFT_APPLY_Q: return run_typed(self, call);

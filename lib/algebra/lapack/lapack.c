@@ -19,7 +19,8 @@ typedef const char *letter;
     X(getrf2, integer m, integer n, void *a, integer lda, int *pivots, int *info) \
     X(getrs, letter trans, integer n, integer k, void *a, integer lda, int *pivots, void *b, \
       integer ldb, int *info, size_t) \
-    X(getri, integer n, void *a, integer lda, int *pivots, void *work, integer size, int *info) \
+    X(laswp, integer n, void *a, integer lda, integer first, integer last, int *pivots, \
+      integer step) \
     X(potrf, letter half, integer n, void *a, integer lda, int *info, size_t) \
     X(geqrf, integer m, integer n, void *a, integer lda, void *tau, void *work, integer size, \
       int *info) \
@@ -62,6 +63,24 @@ typedef struct workspace {
     int size, integer_count;
 } workspace;
 
+/* As getrs does it, but the first solution is triangular, so each band of columns skips its zeros.
+ */
+static void invert_transpose(const struct lapack *lapack, const weft_solver_call *call)
+{
+    enum { BANDS = 4, NARROWEST_BAND = 24 };
+    void *a = call->base.operands[1], *b = call->base.operands[3];
+    scalar one = scalar_of(call->type, 1);
+    int n = call->n, band = n / BANDS + NARROWEST_BAND;
+    for (int first = 0; first < n; first += band) {
+        int rest = n - first, columns = rest < band ? rest : band;
+        size_t corner = (size_t)first * (n + 1) * services->dtype_size(call->type);
+        lapack->trsm("L", "U", "T", "N", &rest, &columns, &one, (char *)a + corner, &n,
+                     (char *)b + corner, &n, 1, 1, 1, 1);
+    }
+    lapack->trsm("L", "L", "T", "U", &n, &n, &one, a, &n, b, &n, 1, 1, 1, 1);
+    lapack->laswp(&n, b, &n, &(int){1}, &n, call->base.operands[2], &(int){-1});
+}
+
 static void call_routine(const weft_solver_call *call, const workspace *work)
 {
     const struct lapack *lapack = call->type == WEFT_F64 ? &doubles : &singles;
@@ -78,7 +97,7 @@ static void call_routine(const weft_solver_call *call, const workspace *work)
     case WEFT_SOLVE_LU:
         lapack->getrs(trans, n, k, a, n, operands[2], operands[3], n, info, 1);
         break;
-    case WEFT_INVERT_LU: lapack->getri(n, a, n, operands[2], work->reals, &work->size, info); break;
+    case WEFT_INVERT_LU: invert_transpose(lapack, call); break;
     case WEFT_FACTOR_CHOLESKY: lapack->potrf(call->upper ? "U" : "L", n, a, n, info, 1); break;
     case WEFT_FACTOR_QR:
         lapack->geqrf(m, n, a, m, operands[2], work->reals, &work->size, info);
@@ -113,8 +132,8 @@ static void call_routine(const weft_solver_call *call, const workspace *work)
 static bool needs_workspace(weft_solver_routine routine)
 {
     return routine != WEFT_FACTOR_LU && routine != WEFT_FACTOR_LU_SLOWLY &&
-           routine != WEFT_SOLVE_LU && routine != WEFT_FACTOR_CHOLESKY &&
-           routine != WEFT_SOLVE_TRIANGLE;
+           routine != WEFT_SOLVE_LU && routine != WEFT_INVERT_LU &&
+           routine != WEFT_FACTOR_CHOLESKY && routine != WEFT_SOLVE_TRIANGLE;
 }
 
 static weft_rt_status measure_workspace(const weft_solver_call *call, workspace *work)
@@ -136,6 +155,16 @@ static weft_rt_status measure_workspace(const weft_solver_call *call, workspace 
     return WEFT_RT_OK;
 }
 
+/* Whether one thread is quicker than several. A factorization has many short steps. */
+static bool is_small(const weft_solver_call *call)
+{
+    double elements = (double)call->m * call->n;
+    if (call->routine == WEFT_SOLVE_LU || call->routine == WEFT_INVERT_LU ||
+        call->routine == WEFT_SOLVE_TRIANGLE || call->routine == WEFT_APPLY_Q)
+        return elements * call->k < 1e6;
+    return elements * ((call->m < call->n ? call->m : call->n) + (double)call->k) < 4e7;
+}
+
 static weft_rt_status solve(void *context, void *native_stream)
 {
     (void)native_stream;
@@ -149,7 +178,9 @@ static weft_rt_status solve(void *context, void *native_stream)
         work.reals = call->base.workspace;
         work.integers = (int *)((char *)work.reals + real_bytes);
     }
+    services->blas_count_call(is_small(call), 1);
     call_routine(call, &work);
+    services->blas_count_call(is_small(call), -1);
     return WEFT_RT_OK;
 }
 
