@@ -138,7 +138,7 @@ static weft_value fitted(weft_vm *vm, weft_value array, weft_device *device, con
 static weft_dtype input_type(weft_vm *vm, const request *self, const weft_value *argv)
 {
     weft_dtype type = weft_arg_array(vm, argv, 0)->type;
-    bool is_complex = type == WEFT_C64 || type == WEFT_C128;
+    bool is_complex = weft_dtype_is_complex(type);
     if (is_complex && self->kind == WEFT_FFT_REAL_TO_HALF)
         weft_raise_type(vm, argv, 0, "a real array");
     if (!is_complex && type != WEFT_F32)
@@ -168,9 +168,9 @@ static bool suits_gpu(const request *self, const weft_view *given)
     /* VkFFT compiles a kernel for each plan, which takes longer than many small round trips. */
     enum { SMALLEST_ON_OPENCL = 32768 };
     weft_device_kind kind = weft_kind_of(weft_view_device(given));
-    /* Not every release of the libraries accepts an axis of length 1. */
+    /* Not every release of it accepts an axis of length 1. */
     for (int i = 0; i < self->dimensions; i++)
-        if (self->lengths[i] == 1)
+        if (self->lengths[i] == 1 && kind == WEFT_DEVICE_OPENCL)
             return false;
     return kind == WEFT_DEVICE_CUDA ||
            (kind == WEFT_DEVICE_OPENCL && weft_view_count(given) >= SMALLEST_ON_OPENCL);
@@ -207,8 +207,7 @@ static weft_value transform_on(weft_vm *vm, const request *self, weft_value arra
                  compute_unless_declined(weft_current_stream(vm, device), function, self, call,
                                          &is_declined),
                  array);
-    if (input != array)
-        weft_array_free(vm, input);
+    weft_array_discard(vm, input, array);
     WEFT_KEEP(array);
     return is_declined ? WEFT_FALSE : output;
 }
@@ -237,7 +236,7 @@ static weft_value transform(weft_vm *vm, int argc, const weft_value *argv, reque
             return result;
     }
     WEFT_RUN(vm, weft_library_find(host, WEFT_TOPIC_FFT, &function));
-    return weft_array_on(vm, transform_on(vm, &self, array, host, function), home);
+    return weft_array_move(vm, transform_on(vm, &self, array, host, function), home);
 }
 
 WEFT_PRIMITIVE(

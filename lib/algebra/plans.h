@@ -9,6 +9,7 @@
 typedef struct weft_plan_key {
     long long lengths[3], batch, dimensions;
     long long kind, is_double;
+    weft_fft_layout input, output;
     void *stream; /* NULL if the plan suits every stream of its device */
 } weft_plan_key;
 
@@ -38,6 +39,8 @@ static inline weft_plan_key weft_plan_key_of(const weft_fft_call *call, void *st
     weft_plan_key key = {.batch = 1,
                          .kind = call->kind,
                          .is_double = signal->type == WEFT_F64 || signal->type == WEFT_C128,
+                         .input = weft_fft_layout_of(&call->input, call->dimensions),
+                         .output = weft_fft_layout_of(&call->output, call->dimensions),
                          .stream = stream};
     for (int axis = 0; axis < signal->rank; axis++) {
         if (axis < signal->rank - call->dimensions)

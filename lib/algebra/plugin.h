@@ -68,9 +68,9 @@ typedef enum weft_fft_kind {
     WEFT_FFT_REAL_TO_FULL, /* host only */
 } weft_fft_kind;
 
-/* Operands: input, output. The last DIMENSIONS axes are transformed. On a GPU both are row-major
- * without gaps and SCALE is not applied; on the host they have any strides. On OpenCL the transform
- * is complex and in place, and WEFT_RT_UNSUPPORTED declines it. */
+/* Operands: input, output. The last DIMENSIONS axes are transformed. On the host both have any
+ * strides. On a GPU SCALE is not applied, and on CUDA both have a weft_fft_layout. On OpenCL the
+ * transform is complex, in place and row-major. A GPU may decline with WEFT_RT_UNSUPPORTED. */
 typedef struct weft_fft_call {
     weft_library_call base;
     weft_fft_kind kind;
@@ -79,6 +79,36 @@ typedef struct weft_fft_call {
     double scale;
     weft_view input, output;
 } weft_fft_call;
+
+/* Transforms that start DISTANCE elements apart, each row-major with STRIDE between elements. */
+typedef struct weft_fft_layout {
+    long long stride, distance;
+} weft_fft_layout;
+
+/* The one stride of VIEW's axes from FIRST up to END, taken as a row-major whole: OTHERWISE if they
+ * hold one element, and 0 if no positive stride describes them. */
+static inline long long weft_joint_stride(const weft_view *view, int first, int end,
+                                          long long otherwise)
+{
+    int64_t count = 1, stride = otherwise;
+    for (int axis = end - 1; axis >= first; count *= view->shape[axis--]) {
+        if (view->shape[axis] > 1 && count == 1)
+            stride = view->strides[axis];
+        if (view->shape[axis] > 1 && (stride < 1 || view->strides[axis] != count * stride))
+            return 0;
+    }
+    return stride;
+}
+
+/* A member is 0 if VIEW has no such layout. */
+static inline weft_fft_layout weft_fft_layout_of(const weft_view *view, int dimensions)
+{
+    int first = view->rank - dimensions;
+    long long stride = weft_joint_stride(view, first, view->rank, 1), span = stride;
+    for (int axis = first; axis < view->rank; axis++)
+        span *= view->shape[axis];
+    return (weft_fft_layout){stride, weft_joint_stride(view, 0, first, span)};
+}
 
 /* ---- Sparse products ---- */
 

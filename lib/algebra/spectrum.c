@@ -279,12 +279,14 @@ static weft_rt_status prepare_half_spectrum(job *self)
     return weft_gpu_kernel_launch(self->stream, &prepare_kernel, given.type, count, &launch);
 }
 
+/* The output has no gaps, though its axes may be in any order. */
 static weft_rt_status finish_spectrum(job *self)
 {
     const weft_view *output = &self->call.output;
     weft_view firsts = first_elements(&self->call);
     int64_t count = weft_view_count(self->call.scale == 1 ? &firsts : output);
-    int64_t step = weft_view_count(output) / count;
+    int64_t step =
+        self->call.scale == 1 ? weft_fft_layout_of(output, self->call.dimensions).distance : 1;
     weft_argument arguments[] = {weft_argument_view(output, WEFT_UPDATE),
                                  WEFT_ARGUMENT_VALUE(count), WEFT_ARGUMENT_VALUE(step),
                                  scale_argument(self), WEFT_ARGUMENT_VALUE(self->check)};
@@ -293,19 +295,28 @@ static weft_rt_status finish_spectrum(job *self)
     return weft_gpu_kernel_launch(self->stream, &finish_kernel, output->type, count, &launch);
 }
 
+static bool suits_cufft(const weft_view *view, int dimensions)
+{
+    weft_fft_layout layout = weft_fft_layout_of(view, dimensions);
+    /* It reads real numbers in aligned pairs. */
+    return layout.stride > 0 && layout.distance > 0 &&
+           (is_complex(view->type) || view->offset % 2 == 0);
+}
+
 static weft_rt_status compute_on_cuda(job *self)
 {
     weft_fft_call *call = &self->call;
-    /* cuFFT reads real numbers in aligned pairs. */
-    bool is_aligned = is_complex(call->input.type) || call->input.offset % 2 == 0;
-    if (!weft_view_is_contiguous(&call->input) || !is_aligned)
+    bool is_widened = call->kind == WEFT_FFT_COMPLEX && !is_complex(call->input.type);
+    if (is_widened || call->kind == WEFT_FFT_HALF_TO_REAL
+            ? !weft_view_is_contiguous(&call->input)
+            : !suits_cufft(&call->input, call->dimensions))
         WEFT_RT_TRY(copy_input(self));
     if (call->kind == WEFT_FFT_HALF_TO_REAL)
         WEFT_RT_TRY(prepare_half_spectrum(self));
-    else if (call->kind == WEFT_FFT_COMPLEX && !is_complex(call->input.type))
+    else if (is_widened)
         WEFT_RT_TRY(widen_input(self));
     weft_view wanted = call->output;
-    bool is_direct = weft_view_is_contiguous(&wanted);
+    bool is_direct = suits_cufft(&wanted, call->dimensions);
     if (!is_direct)
         WEFT_RT_TRY(temporary(self, wanted.type, &wanted, &call->output));
     WEFT_RT_TRY(run_library(self));

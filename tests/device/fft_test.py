@@ -71,6 +71,11 @@ compare_all((5, 4, 7), (2, 0), *DOUBLE)
 compare_all((129, 6, 4), (2, 1), *DOUBLE)
 compare_all((37, 1, 2), (0, 1, 2), *SINGLE)
 compare_all((3, 1, 5), (0, 1, 2), *DOUBLE)
+# cuFFT takes these as they lie, without a copy.
+compare_all((75, 131), (0,), *SINGLE, layout="dense")
+compare_all((12, 10, 129), (0, 1), *DOUBLE, layout="dense", norm="ortho")
+compare_all((131, 30), (1,), *SINGLE, layout="column-major")
+compare_all((200, 1), (1,), *DOUBLE)
 compare_all((0, 8), (1,), *DOUBLE)
 compare("fft", signal(16411, np.complex128))
 for procedure in ORACLES:
@@ -105,9 +110,8 @@ for value in [np.nan, np.inf]:
     bad = a.copy()
     bad[3, 4] = value
     for procedure, values in itertools.product(ORACLES, [bad, np.r_[np.ones((200, 6)), bad]]):
-        batch.error(
-            f"{procedure} {value}", f"({procedure} {batch.array(values)})", "a NaN or an infinity"
-        )
+        for given in [batch.array(values), f"{batch.array(values.T)} 'axes 0"]:
+            batch.error(f"{procedure} {value}", f"({procedure} {given})", "a NaN or an infinity")
     batch.case(
         f"{value} passes on request",
         f"(inverse-fft {batch.array(bad)} 'check-finite #f)",

@@ -44,13 +44,24 @@ static weft_rt_status make_plan(weft_plan *plan)
     WEFT_RT_TRY(CUFFT(cufftCreate, &handle));
     plan->handle = (void *)(intptr_t)handle;
     weft_rt_status status = CUFFT(cufftSetAutoAllocation, handle, 0);
+    long long extents[2][3];
+    bool has_unit_axis = false;
+    for (int axis = 0; axis < key.dimensions; axis++) {
+        extents[0][axis] = extents[1][axis] = key.lengths[axis];
+        has_unit_axis |= key.lengths[axis] == 1;
+    }
+    if (key.kind != WEFT_FFT_COMPLEX)
+        extents[key.kind == WEFT_FFT_REAL_TO_HALF][key.dimensions - 1] =
+            key.lengths[key.dimensions - 1] / 2 + 1;
     if (status == WEFT_RT_OK)
-        status =
-            CUFFT(cufftMakePlanMany64, handle, (int)key.dimensions, key.lengths, NULL, 1, 0, NULL,
-                  1, 0, types[key.kind][key.is_double], key.batch, &plan->workspace_bytes);
+        status = CUFFT(cufftMakePlanMany64, handle, (int)key.dimensions, key.lengths, extents[0],
+                       key.input.stride, key.input.distance, extents[1], key.output.stride,
+                       key.output.distance, types[key.kind][key.is_double], key.batch,
+                       &plan->workspace_bytes);
     if (status != WEFT_RT_OK)
         destroy_plan(plan);
-    return status;
+    /* Not every release accepts an axis of length 1. */
+    return status == WEFT_RT_DEVICE_ERROR && has_unit_axis ? WEFT_RT_UNSUPPORTED : status;
 }
 
 static weft_rt_status execute(weft_plan_cache *cache, weft_fft_call *call, void *stream)
