@@ -25,7 +25,7 @@ POCKETFFT_PASSES := $(addprefix $(BUILD)/lib/algebra/pocketfft/,pocketfft.o pock
 $(POCKETFFT_PASSES): lib/algebra/pocketfft/pass.cpp lib/algebra/pocketfft/pass.h
 	@mkdir -p $(@D)
 	$(CC) -std=c++14 -I. -isystem $(dir $(POCKETFFT_HEADER)) -Wall -Wextra -fPIC \
-		-fvisibility=hidden $(CPPFLAGS) $(CFLAGS) -g0 $(INSTRUCTIONS) -c $< -o $@
+		-fvisibility=hidden $(CPPFLAGS) $(CFLAGS) -O3 -g0 $(INSTRUCTIONS) -c $< -o $@
 
 $(BUILD)/plugins/pocketfft.so $(BUILD)/plugins/pocketfft_avx2.so: $(BUILD)/plugins/%.so: \
 		$(BUILD)/lib/algebra/pocketfft/%.o $(BUILD)/lib/algebra/pocketfft/transform.o

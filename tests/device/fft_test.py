@@ -77,7 +77,7 @@ compare_all((12, 10, 129), (0, 1), *DOUBLE, layout="dense", norm="ortho")
 compare_all((131, 30), (1,), *SINGLE, layout="column-major")
 compare_all((200, 1), (1,), *DOUBLE)
 compare_all((0, 8), (1,), *DOUBLE)
-compare("fft", signal(16411, np.complex128))
+compare_all((16411,), (0,), *DOUBLE)
 for procedure in ORACLES:
     compare(procedure, signal((5, 8), np.float64), (0, 1), shape=(9, 3))
     compare(procedure, signal((5, 8), np.float32), (0, 1), shape=(2, 20))
