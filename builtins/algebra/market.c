@@ -49,15 +49,31 @@ static bool ends_line(char character)
     return character == '\n' || character == '\r';
 }
 
+/* The first byte from AT on that is under LIMIT, which is at most 128; else END. */
+static inline const char *find_under(const char *at, const char *end, uint8_t limit)
+{
+    const uint64_t ones = UINT64_MAX / 255;
+    for (; __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ && end - at >= 8; at += 8) {
+        uint64_t word;
+        memcpy(&word, at, sizeof word);
+        uint64_t found = (word - ones * limit) & ~word & ones * 128;
+        if (found)
+            return at + __builtin_ctzll(found) / 8;
+    }
+    while (at < end && (uint8_t)*at >= limit)
+        at++;
+    return at;
+}
+
 /* Take a line, which ends in LF, CRLF or CR, from the front of REST. It loses leading blanks. */
 static inline text take_line(text *rest)
 {
     const char *at = rest->start;
     while (at < rest->end && is_blank(*at))
         at++;
-    text line = {at, at};
+    text line = {at, find_under(at, rest->end, '\r' + 1)};
     while (line.end < rest->end && !ends_line(*line.end))
-        line.end++;
+        line.end = find_under(line.end + 1, rest->end, '\r' + 1);
     at = line.end;
     if (at < rest->end && *at++ == '\r' && at < rest->end && *at == '\n')
         at++;
@@ -81,7 +97,7 @@ static inline int split(text line, text fields[MAX_FIELDS])
             break;
         const char *start = at;
         while (at < line.end && !is_blank(*at))
-            at++;
+            at = find_under(at + 1, line.end, ' ' + 1);
         if (count < MAX_FIELDS)
             fields[count] = (text){start, at};
     }
