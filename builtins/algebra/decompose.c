@@ -51,7 +51,11 @@ WEFT_PRIMITIVE(lu, "lu", "a", 1, 1,
 {
     weft_task task;
     weft_task_begin(&task, vm, argv, 1);
-    weft_factored system = weft_task_factor_any(&task, weft_task_operand(&task, argv[0]), argv[0]);
+    weft_view matrix = weft_task_operand(&task, argv[0]);
+    weft_factored system;
+    weft_task_factor(&task, matrix, argv[0], &system);
+    if (!isfinite(weft_task_summarize(&task, system.factors).largest))
+        system = weft_task_factor_slowly(&task, matrix);
     weft_view factors = system.factors, pivots = system.pivots;
     int64_t rows = factors.shape[0], inner = shorter_extent(factors);
     weft_view lower = triangle_of(&task, weft_block(factors, rows, inner), false);
@@ -91,17 +95,26 @@ static bool is_symmetric(weft_task *task, weft_view matrix, weft_matrix_summary 
     return true;
 }
 
-/* Begin a task on a symmetric matrix, and give a copy of it. The result is sensitive to no less
- * than ROUNDINGS of the largest element. */
-static weft_view begin_symmetric(weft_task *task, weft_vm *vm, const weft_value *argv,
-                                 double roundings)
+/* A copy of the symmetric ARRAY, of which the UPPER or lower triangle will be used; on the host the
+ * other is zero. The result is sensitive to no less than ROUNDINGS of the largest element. */
+static weft_view copy_symmetric(weft_task *task, weft_value array, bool upper, double roundings)
 {
-    weft_task_begin_square(task, vm, argv, 1);
-    weft_view copy = weft_task_copy(task, weft_transposed(weft_task_operand(task, argv[0])));
-    weft_matrix_summary summary = weft_task_check(task, copy, argv[0], true);
-    if (!is_symmetric(task, copy, summary, roundings * weft_task_epsilon(task) * summary.largest))
-        WEFT_RAISE_HINT(vm, "its symmetric part is (array/ (array+ a (array-transpose a)) 2)",
-                        "the matrix is not symmetric", argv[0]);
+    weft_view given = weft_transposed(weft_task_operand(task, array)), copy;
+    weft_matrix_summary summary;
+    if (weft_is_host(task->device)) {
+        if (!weft_is_host(weft_view_device(&given)))
+            given = weft_task_copy(task, given);
+        copy = weft_task_matrix(task, given.shape[0], given.shape[1]);
+        WEFT_RUN(task->vm, weft_matrix_copy_half(&copy, &given, upper, &summary));
+        if (!isfinite(summary.asymmetry))
+            weft_task_check(task, weft_task_copy(task, given), array, false);
+    } else {
+        copy = weft_task_copy(task, given);
+        summary = weft_task_check(task, copy, array, true);
+    }
+    if (!is_symmetric(task, given, summary, roundings * weft_task_epsilon(task) * summary.largest))
+        WEFT_RAISE_HINT(task->vm, "its symmetric part is (array/ (array+ a (array-transpose a)) 2)",
+                        "the matrix is not symmetric", array);
     return copy;
 }
 
@@ -122,11 +135,13 @@ WEFT_PRIMITIVE(cholesky, "cholesky", "a", 1, 1,
                "symmetric and positive definite.")
 {
     weft_task task;
-    weft_view factor = begin_symmetric(&task, vm, argv, 0);
+    weft_task_begin_square(&task, vm, argv, 1);
     /* The upper factor is L in row-major order, but cuSOLVER is far quicker with the lower. */
     weft_solver_call call = {.routine = WEFT_FACTOR_CHOLESKY, .upper = weft_is_host(task.device)};
+    weft_view factor = copy_symmetric(&task, argv[0], call.upper, 0);
     WEFT_TASK_RUN(&task, &call, factor);
-    WEFT_RUN(vm, weft_matrix_clear_triangle(task.stream, &factor, call.upper));
+    if (!weft_is_host(task.device))
+        WEFT_RUN(vm, weft_matrix_clear_triangle(task.stream, &factor, call.upper));
     weft_value result = weft_task_result(&task, call.upper ? weft_transposed(factor) : factor, 2);
     int64_t order = failed_order(&task, factor);
     if (order > 0)
@@ -152,10 +167,11 @@ WEFT_PRIMITIVE(
                                         : weft_task_matrix(&task, rows, columns);
     weft_view factors = weft_block(storage, rows, columns), q = weft_block(storage, rows, inner);
     weft_task_assign(&task, factors, a);
-    weft_task_check(&task, factors, argv[0], false);
+    double largest = weft_task_check(&task, factors, argv[0], false).largest;
     weft_view tau = weft_task_matrix(&task, reflectors, 1);
     WEFT_TASK_RUN(&task, &(weft_solver_call){.routine = WEFT_FACTOR_QR}, factors, tau);
-    weft_task_check_result(&task, factors);
+    if (weft_task_may_overflow(&task, largest))
+        weft_task_check_result(&task, factors);
     weft_view r = triangle_of(&task, weft_block(factors, inner, columns), true);
     if (reflectors == 0)
         weft_task_fill(&task, weft_diagonal(q), 1);
@@ -168,7 +184,8 @@ WEFT_PRIMITIVE(
 static weft_value solve_eigenproblem(weft_vm *vm, const weft_value *argv, bool vectors)
 {
     weft_task task;
-    weft_view matrix = begin_symmetric(&task, vm, argv, 16);
+    weft_task_begin_square(&task, vm, argv, 1);
+    weft_view matrix = copy_symmetric(&task, argv[0], false, 16);
     weft_view values = weft_task_matrix(&task, matrix.shape[0], 1);
     weft_solver_call call = {.routine = WEFT_SOLVE_EIGEN, .vectors = vectors};
     WEFT_TASK_RUN(&task, &call, matrix, values);
@@ -212,7 +229,8 @@ static void begin_svd(weft_task *task, weft_vm *vm, const weft_value *argv, sing
 static void check_svd(weft_task *task, const singular_factors *svd, weft_value array)
 {
     weft_task_check_convergence(task, array);
-    weft_task_check_result(task, svd->values);
+    if (weft_task_may_overflow(task, svd->largest))
+        weft_task_check_result(task, svd->values);
 }
 
 /* cuSOLVER's polar method is many times quicker than its classical one, but perturbs a matrix that

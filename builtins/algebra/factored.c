@@ -17,17 +17,12 @@ double weft_task_factor(weft_task *task, weft_view matrix, weft_value array, wef
     return norm;
 }
 
-weft_factored weft_task_factor_any(weft_task *task, weft_view matrix, weft_value array)
+weft_factored weft_task_factor_slowly(weft_task *task, weft_view matrix)
 {
     weft_factored system;
-    weft_task_factor(task, matrix, array, &system);
-    if (isfinite(weft_task_summarize(task, system.factors).largest))
-        return system;
-    /* OpenBLAS and cuSOLVER multiply by a pivot's reciprocal, which overflows for a subnormal one.
-     * Eliminating a matrix of low rank can produce such pivots. */
     weft_task_move(task, weft_device_cpu());
     system.factors = weft_task_copy(task, matrix);
-    system.pivots = weft_task_pivots(task, system.pivots.shape[0]);
+    system.pivots = weft_task_pivots(task, weft_diagonal(matrix).shape[0]);
     WEFT_TASK_RUN(task, &(weft_solver_call){.routine = WEFT_FACTOR_LU_SLOWLY}, system.factors,
                   system.pivots);
     weft_task_check_result(task, system.factors);

@@ -184,8 +184,16 @@ static wide_number determinant_of(weft_vm *vm, const weft_value *argv)
 {
     weft_task task;
     weft_task_begin_square(&task, vm, argv, 1);
-    weft_factored system = weft_task_factor_any(&task, weft_task_operand(&task, argv[0]), argv[0]);
+    weft_view matrix = weft_task_operand(&task, argv[0]);
+    weft_factored system;
+    weft_task_factor(&task, matrix, argv[0], &system);
     const double *diagonal = weft_task_read(&task, weft_diagonal(system.factors));
+    for (int64_t i = 0; i < matrix.shape[0]; i++) {
+        if (!isfinite(diagonal[i])) {
+            system = weft_task_factor_slowly(&task, matrix);
+            diagonal = weft_task_read(&task, weft_diagonal(system.factors));
+        }
+    }
     const int32_t *pivots = weft_task_read_pivots(&task, system.pivots);
     wide_number product = {1, 0};
     for (int64_t i = 0; i < system.pivots.shape[0] && product.fraction != 0; i++) {

@@ -202,6 +202,12 @@ weft_matrix_summary weft_task_summarize(weft_task *task, weft_view matrix)
     return summary;
 }
 
+bool weft_task_may_overflow(const weft_task *task, double largest)
+{
+    /* Even a sum of the squares of all elements is then in range. */
+    return largest * largest * INT32_MAX > (task->type == WEFT_F32 ? FLT_MAX : DBL_MAX);
+}
+
 void weft_task_check_result(weft_task *task, weft_view result)
 {
     if (!isfinite(weft_task_summarize(task, result).largest))

@@ -58,6 +58,8 @@ weft_view weft_task_operand(weft_task *task, weft_value array);
 weft_matrix_summary weft_task_check(weft_task *task, weft_view copy, weft_value array,
                                     bool with_asymmetry);
 weft_matrix_summary weft_task_summarize(weft_task *task, weft_view matrix); /* column-major */
+/* Whether orthogonal transformations could overflow on elements up to LARGEST. */
+bool weft_task_may_overflow(const weft_task *task, double largest);
 /* Refuse a column-major result that has overflowed. */
 void weft_task_check_result(weft_task *task, weft_view result);
 
@@ -98,8 +100,9 @@ void weft_task_solve(weft_task *task, const weft_factored *system, bool transpos
 /* Factor MATRIX, which is ARRAY or its transpose. Gives its norm; weft_task_info tells of a zero
  * pivot. */
 double weft_task_factor(weft_task *task, weft_view matrix, weft_value array, weft_factored *system);
-/* The same where the factors are the result, and must be finite even for a singular matrix. */
-weft_factored weft_task_factor_any(weft_task *task, weft_view matrix, weft_value array);
+/* Factor MATRIX again, because its factors were not finite. OpenBLAS and cuSOLVER multiply by a
+ * pivot's reciprocal, which overflows for the subnormal pivots that a low rank can produce. */
+weft_factored weft_task_factor_slowly(weft_task *task, weft_view matrix);
 
 /* Fill the first columns of the temporary ROOM with that many irregular vectors, and give them. */
 int weft_task_probe_count(const weft_task *task);

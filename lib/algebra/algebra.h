@@ -73,9 +73,15 @@ typedef struct weft_matrix_summary {
     double asymmetry; /* the largest difference from the transpose, if asked for */
 } weft_matrix_summary;
 
-/* Waits for the result. */
+/* Waits for the result. WITH_ASYMMETRY is for a GPU. */
 weft_rt_status weft_matrix_summarize(weft_stream *stream, const weft_view *matrix,
                                      bool with_asymmetry, weft_matrix_summary *summary);
+
+/* Copy the UPPER or lower triangle of the square FROM, which has any strides, set the rest of TO to
+ * zero, and give the largest element copied and the asymmetry, which is not finite unless all
+ * elements are. Both are on the host. */
+weft_rt_status weft_matrix_copy_half(const weft_view *to, const weft_view *from, bool upper,
+                                     weft_matrix_summary *summary);
 
 /* Set the elements strictly below the diagonal to zero, or those strictly above it. */
 weft_rt_status weft_matrix_clear_triangle(weft_stream *stream, const weft_view *matrix, bool below);

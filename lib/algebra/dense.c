@@ -7,6 +7,7 @@
 
 enum {
     TILE = 32,
+    BAND = 128,
     SEGMENT = 8192,         /* stands in for a column when no norm is wanted */
     GRAIN_ELEMENTS = 65536, /* worth a thread */
 };
@@ -18,6 +19,7 @@ typedef struct pass {
     void *data;
     int64_t rows, count; /* the last column may be short */
     bool is_double, below;
+    const weft_view *source; /* of a copy */
     _Atomic uint64_t results[RESULT_COUNT];
 } pass;
 
@@ -37,7 +39,7 @@ static int64_t smaller(int64_t left, int64_t right)
 
 /* Compilers do not vectorize a floating-point maximum, so the vectors are spelled out. There are
  * two of each, so that one need not wait for the other. */
-#define DEFINE_PASSES(real, magnitude)                                                             \
+#define DEFINE_PASSES(real, magnitude, pattern)                                                    \
     static void measure_##real(void *context, int64_t begin, int64_t end)                          \
     {                                                                                              \
         enum { LANES = 16 / sizeof(real), STEP = 2 * LANES };                                      \
@@ -77,35 +79,38 @@ static int64_t smaller(int64_t left, int64_t right)
         raise_to(&self->results[NORM], norm);                                                      \
     }                                                                                              \
                                                                                                    \
-    static void compare_##real(void *context, int64_t begin, int64_t end)                          \
+    /* Columns BEGIN to END, of which there are few enough for their mirror images to stay cached. \
+     */                                                                                            \
+    static void copy_strip_##real(pass *self, int64_t begin, int64_t end)                          \
     {                                                                                              \
-        pass *self = context;                                                                      \
-        const real *data = self->data;                                                             \
-        int64_t order = self->rows;                                                                \
-        real largest[TILE] = {0};                                                                  \
-        for (int64_t top = 0; top < end; top += TILE) {                                            \
+        const real *from = weft_view_address(self->source);                                        \
+        int64_t order = self->rows, down = self->source->strides[0],                               \
+                across = self->source->strides[1];                                                 \
+        union {                                                                                    \
+            real value;                                                                            \
+            pattern bits;                                                                          \
+        } largest = {0}, gap = {0}, size;                                                          \
+        for (int64_t top = self->below ? begin : 0; top < (self->below ? order : end);             \
+             top += BAND) {                                                                        \
             for (int64_t column = begin; column < end; column++) {                                 \
-                const real *down = data + column * order + top,                                    \
-                           *across = data + top * order + column;                                  \
-                for (int64_t i = 0; i < smaller(TILE, column - top); i++) {                        \
-                    real gap = magnitude(down[i] - across[i * order]);                             \
-                    largest[i] = gap > largest[i] ? gap : largest[i];                              \
+                __typeof__(real) *restrict to = (real *)self->data + column * order;               \
+                int64_t last = smaller(top + BAND, self->below ? order : column + 1);              \
+                for (int64_t row = self->below && column > top ? column : top; row < last;         \
+                     row++) {                                                                      \
+                    real mirror = from[column * down + row * across];                              \
+                    to[row] = from[row * down + column * across];                                  \
+                    size.value = magnitude(to[row]);                                               \
+                    largest.bits = size.bits > largest.bits ? size.bits : largest.bits;            \
+                    size.value = magnitude(to[row] - mirror);                                      \
+                    gap.bits = size.bits > gap.bits ? size.bits : gap.bits;                        \
                 }                                                                                  \
             }                                                                                      \
         }                                                                                          \
-        for (int64_t i = 0; i < smaller(TILE, end); i++)                                           \
-            raise_to(&self->results[ASYMMETRY], largest[i]);                                       \
+        raise_to(&self->results[LARGEST], largest.value);                                          \
+        raise_to(&self->results[ASYMMETRY], gap.value);                                            \
     }
-DEFINE_PASSES(float, fabsf)
-DEFINE_PASSES(double, fabs)
-
-static void compare_strips(void *context, int64_t begin, int64_t end)
-{
-    const pass *self = context;
-    for (int64_t left = begin; left < end; left += TILE)
-        (self->is_double ? compare_double : compare_float)(context, left,
-                                                           smaller(left + TILE, end));
-}
+DEFINE_PASSES(float, fabsf, uint32_t)
+DEFINE_PASSES(double, fabs, uint64_t)
 
 static int64_t grain_for(int64_t rows)
 {
@@ -180,6 +185,13 @@ static pass pass_over(const weft_view *matrix)
                   .is_double = matrix->type == WEFT_F64};
 }
 
+static weft_matrix_summary summary_of(const pass *self)
+{
+    double results[RESULT_COUNT];
+    memcpy(results, (const void *)self->results, sizeof results);
+    return (weft_matrix_summary){results[LARGEST], results[NORM], results[ASYMMETRY]};
+}
+
 weft_rt_status weft_matrix_summarize(weft_stream *stream, const weft_view *matrix,
                                      bool with_asymmetry, weft_matrix_summary *summary)
 {
@@ -193,12 +205,8 @@ weft_rt_status weft_matrix_summarize(weft_stream *stream, const weft_view *matri
         int64_t columns = (self.count + self.rows - 1) / self.rows;
         weft_parallel_for(columns, grain_for(self.rows),
                           self.is_double ? measure_double : measure_float, &self);
-        if (with_asymmetry)
-            weft_parallel_for(columns, grain_for(self.rows), compare_strips, &self);
     }
-    double results[RESULT_COUNT];
-    memcpy(results, (void *)self.results, sizeof results);
-    *summary = (weft_matrix_summary){results[LARGEST], results[NORM], results[ASYMMETRY]};
+    *summary = summary_of(&self);
     return WEFT_RT_OK;
 }
 
@@ -211,6 +219,29 @@ static void clear_columns(void *context, int64_t begin, int64_t end)
         int64_t last = self->below ? self->rows : smaller(column, self->rows);
         memset((char *)self->data + (column * self->rows + first) * size, 0, (last - first) * size);
     }
+}
+
+static void copy_strips(void *context, int64_t begin, int64_t end)
+{
+    pass *self = context;
+    for (int64_t left = begin; left < end; left += TILE)
+        (self->is_double ? copy_strip_double : copy_strip_float)(self, left,
+                                                                 smaller(left + TILE, end));
+    pass rest = {self->data, self->rows, .is_double = self->is_double, .below = !self->below};
+    clear_columns(&rest, begin, end);
+}
+
+weft_rt_status weft_matrix_copy_half(const weft_view *to, const weft_view *from, bool upper,
+                                     weft_matrix_summary *summary)
+{
+    pass self = pass_over(to);
+    self.source = from;
+    self.below = !upper;
+    WEFT_RT_TRY(weft_view_wait(from, WEFT_READ));
+    WEFT_RT_TRY(weft_view_wait(to, WEFT_WRITE));
+    weft_parallel_for(self.rows, grain_for(self.rows + 1), copy_strips, &self);
+    *summary = summary_of(&self);
+    return WEFT_RT_OK;
 }
 
 static weft_gpu_kernel clear_kernel = {

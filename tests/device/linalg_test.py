@@ -184,6 +184,11 @@ for dtype, hard in [(np.float64, 1e10), (np.float32, 1e3)]:
     tiny = np.eye(140, dtype=dtype)
     tiny[5:7, 5] = np.finfo(dtype).tiny / 64
     decomposition_cases(f"{dtype.__name__} with a subnormal pivot", tiny)
+    batch.case(
+        f"{dtype.__name__} determinant with a subnormal pivot",
+        f"(determinant {given(tiny)})",
+        lambda d, pivot=tiny[5, 5]: d[0] == pivot,
+    )
     decomposition_cases(f"{dtype.__name__} zeros", np.zeros((140, 130), dtype))
 
 hilbert = scipy.linalg.hilbert(10)
@@ -267,11 +272,16 @@ for order in [5, 140]:
                 f"({procedure} {given(bad)})",
                 f"{procedure}: the input {words}",
             )
+        for procedure in ["cholesky", "symmetric-eigen"]:
+            batch.error(f"{procedure} {value} above", f"({procedure} {given(bad.T)})", words)
         for procedure in ["linear-solve", "least-squares"]:
             batch.error(f"{procedure} {value} in a", f"({procedure} {given(bad)} {ones})", words)
             batch.error(
                 f"{procedure} {value} in b", f"({procedure} {given(good)} {given(bad[-1])})", words
             )
+    for procedure in ["qr", "singular-values"]:
+        huge = given(np.full((order, order), 1e308))
+        batch.error(f"{procedure} overflows", f"({procedure} {huge})", "overflows")
     batch.error(
         "an overflowing solution",
         f"(linear-solve {given(good * 1e-200)} {given(np.full(order, 1e200))})",
