@@ -212,6 +212,23 @@ static weft_value transform_on(weft_vm *vm, const request *self, weft_value arra
     return is_declined ? WEFT_FALSE : output;
 }
 
+static weft_value transform_anywhere(weft_vm *vm, const request *self, weft_value array)
+{
+    const weft_view *given = weft_array_view(vm, array);
+    weft_device *home = weft_view_device(given), *host = weft_device_cpu();
+    if (is_small(self, given))
+        return transform_on(vm, self, array, home, NULL);
+    weft_call_function *function = NULL;
+    if (suits_gpu(self, given) &&
+        weft_library_find(home, WEFT_TOPIC_FFT, &function) == WEFT_RT_OK) {
+        weft_value result = transform_on(vm, self, array, home, function);
+        if (result != WEFT_FALSE)
+            return result;
+    }
+    WEFT_RUN(vm, weft_library_find(host, WEFT_TOPIC_FFT, &function));
+    return weft_array_move(vm, transform_on(vm, self, array, host, function), home);
+}
+
 static weft_value transform(weft_vm *vm, int argc, const weft_value *argv, request self)
 {
     static const char *const names[] = {"axes", "shape", "norm", "check-finite", NULL};
@@ -225,18 +242,9 @@ static weft_value transform(weft_vm *vm, int argc, const weft_value *argv, reque
     self.scale = scale_of(vm, &self, options[NORM]);
     self.check_finite = options[CHECK_FINITE] != WEFT_FALSE;
     weft_value array = weft_array_widen(vm, argv[0], input_type(vm, &self, argv));
-    weft_device *home = weft_view_device(given), *host = weft_device_cpu();
-    if (is_small(&self, given))
-        return transform_on(vm, &self, array, home, NULL);
-    weft_call_function *function = NULL;
-    if (suits_gpu(&self, given) &&
-        weft_library_find(home, WEFT_TOPIC_FFT, &function) == WEFT_RT_OK) {
-        weft_value result = transform_on(vm, &self, array, home, function);
-        if (result != WEFT_FALSE)
-            return result;
-    }
-    WEFT_RUN(vm, weft_library_find(host, WEFT_TOPIC_FFT, &function));
-    return weft_array_move(vm, transform_on(vm, &self, array, host, function), home);
+    weft_value result = transform_anywhere(vm, &self, array);
+    weft_array_discard(vm, array, argv[0]);
+    return weft_array_result(vm, result);
 }
 
 WEFT_PRIMITIVE(

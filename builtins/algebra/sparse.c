@@ -158,13 +158,15 @@ WEFT_PRIMITIVE(sparse_to_triplets, "sparse->triplets", "matrix", 1, 1,
 WEFT_PRIMITIVE(sparse_to_array, "sparse->array", "matrix", 1, 1,
                "Return the sparse MATRIX as a dense array on its device.")
 {
-    return weft_sparse_expand(vm, weft_arg_sparse(vm, argv, 0), WEFT_CSR_DENSE);
+    return weft_array_result(vm,
+                             weft_sparse_expand(vm, weft_arg_sparse(vm, argv, 0), WEFT_CSR_DENSE));
 }
 
 WEFT_PRIMITIVE(sparse_diagonal, "sparse-diagonal", "matrix", 1, 1,
                "Return the diagonal of the sparse MATRIX as a dense vector on its device.")
 {
-    return weft_sparse_expand(vm, weft_arg_sparse(vm, argv, 0), WEFT_CSR_DIAGONAL);
+    return weft_array_result(
+        vm, weft_sparse_expand(vm, weft_arg_sparse(vm, argv, 0), WEFT_CSR_DIAGONAL));
 }
 
 WEFT_PRIMITIVE(sparse_matmul, "sparse-matmul", "matrix x", 2, 2,
@@ -190,5 +192,5 @@ WEFT_PRIMITIVE(sparse_matmul, "sparse-matmul", "matrix x", 2, 2,
                                    &weft_array_of(result)->view, shape[1]));
     WEFT_KEEP(&parts);
     WEFT_KEEP(x);
-    return result;
+    return weft_array_result(vm, result);
 }

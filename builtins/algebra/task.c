@@ -98,7 +98,7 @@ weft_value weft_task_end(weft_task *task, weft_value result)
 {
     for (int i = 0; i < task->array_count; i++)
         weft_array_free(task->vm, task->arrays[i]);
-    return result;
+    return weft_is_array(result) ? weft_array_result(task->vm, result) : result;
 }
 
 double weft_task_epsilon(const weft_task *task)

@@ -8,7 +8,11 @@
 enum { MOST_STEPS = 3000, MOST_VISITS = 160, DEEPEST_CALL = 12 };
 
 /* What a primitive does with its arguments, if it keeps none of them. */
-enum { UNLISTED = -3, ENDS = -2, READS = -1 /* or else the one that it may return, or a view of */ };
+enum {
+    UNLISTED = -3,
+    ENDS = -2,
+    READS = -1 /* or else the one that it may return, or a view of */
+};
 
 static const struct {
     const char *name;
@@ -62,6 +66,23 @@ static const struct {
     {"list?", READS},
     {"number?", READS},
     {"real?", READS},
+    {"cholesky", READS},
+    {"determinant", READS},
+    {"fft", READS},
+    {"inverse-fft", READS},
+    {"inverse-real-fft", READS},
+    {"least-squares", READS},
+    {"linear-solve", READS},
+    {"log-determinant", READS},
+    {"lu", READS},
+    {"matrix-inverse", READS},
+    {"qr", READS},
+    {"real-fft", READS},
+    {"singular-values", READS},
+    {"sparse-matmul", READS},
+    {"svd", READS},
+    {"symmetric-eigen", READS},
+    {"symmetric-eigenvalues", READS},
 };
 
 /* A register that holds the array on reaching an instruction. */

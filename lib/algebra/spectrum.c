@@ -196,17 +196,21 @@ static weft_view first_elements(const weft_fft_call *call)
     return firsts;
 }
 
+/* VIEW is complex, and its axes before AXIS have led to AT. */
 static bool is_finite_from(const weft_view *view, const char *at, int axis)
 {
-    if (axis == view->rank)
-        return view->type == WEFT_C128
-                   ? isfinite(((const double *)at)[0]) && isfinite(((const double *)at)[1])
-                   : isfinite(((const float *)at)[0]) && isfinite(((const float *)at)[1]);
-    int64_t step = view->strides[axis] * (view->type == WEFT_C128 ? 16 : 8);
-    for (int64_t i = 0; i < view->shape[axis]; i++)
-        if (!is_finite_from(view, at + i * step, axis + 1))
-            return false;
-    return true;
+    bool is_double = view->type == WEFT_C128, is_finite = true;
+    int64_t count = axis < view->rank ? view->shape[axis] : 1;
+    int64_t step = view->strides[axis] * (is_double ? 16 : 8);
+    for (; count > 0 && is_finite; count--, at += step) {
+        if (axis + 1 < view->rank)
+            is_finite = is_finite_from(view, at, axis + 1);
+        else if (is_double)
+            is_finite = isfinite(((const double *)at)[0]) && isfinite(((const double *)at)[1]);
+        else
+            is_finite = isfinite(((const float *)at)[0]) && isfinite(((const float *)at)[1]);
+    }
+    return is_finite;
 }
 
 static weft_rt_status check_on_host(const job *self)
@@ -214,7 +218,8 @@ static weft_rt_status check_on_host(const job *self)
     const weft_view *output = &self->call.output;
     bool is_finite = true;
     if (is_complex(output->type)) {
-        weft_view firsts = first_elements(&self->call);
+        weft_view firsts = *output;
+        firsts.rank -= self->call.dimensions;
         is_finite = is_finite_from(&firsts, weft_view_address(output), 0);
     } else {
         weft_view all = {output->buffer, 0, output->type, 2, {weft_view_count(output), 1}, {1, 1}};
