@@ -1,7 +1,9 @@
-"""Calls, floats, closures, records, continuations and the data types, beside Guile 3 with its JIT.
+"""The evaluator beside Guile 3: the workloads of scheme.scm, and large programs.
 
-Usage: scheme.py [PART-OF-NAME ...]. Each figure is the best of three runs, and the two
-implementations must agree on every result."""
+Usage: scheme.py [PART-OF-NAME ...]. A figure is the best of three runs, and the two implementations
+must agree on every result. Guile compiles the workloads and has its JIT. It interprets the programs,
+which its compiler would take minutes over. A program is timed as a whole process, less an empty one,
+and weft runs it at ten times the size too."""
 
 import math
 import os
@@ -9,6 +11,7 @@ import pathlib
 import subprocess
 import sys
 import tempfile
+import time
 
 HERE = pathlib.Path(__file__).resolve().parent
 sys.path.insert(0, str(HERE.parent))
@@ -16,39 +19,148 @@ from check import WEFT
 
 # Guile uses its own core procedures and sorts, which are quicker than its R7RS wrappers.
 PRELUDES = {
-    "weft": """(import (scheme base) (scheme char) (scheme complex) (scheme inexact) (scheme process-context)
-                       (scheme time) (scheme write) (srfi 1) (srfi 4) (srfi 69) (srfi 132))
+    "weft": """(import (scheme base) (scheme case-lambda) (scheme char) (scheme complex) (scheme eval)
+                       (scheme inexact) (scheme lazy) (scheme process-context) (scheme repl) (scheme time)
+                       (scheme write) (srfi 1) (srfi 4) (srfi 69) (srfi 132))
                (define sort-list list-sort) (define sort-vector vector-sort)""",
-    "guile": """(use-modules ((scheme base) #:select (exact inexact guard raise)) (scheme time)
-                             ((srfi srfi-1) #:select (fold)) (srfi srfi-4) (srfi srfi-9) (srfi srfi-69))
+    "guile": """(use-modules ((scheme base) #:select (exact inexact guard raise raise-continuable let-values))
+                             (scheme time) ((srfi srfi-1) #:select (fold)) (srfi srfi-4) (srfi srfi-9)
+                             (srfi srfi-69))
                 (define (sort-list less? items) (sort items less?)) (define sort-vector sort-list)""",
 }
 
 
-def main(folder):
-    commands = {}
-    for name, program in (("weft", WEFT), ("guile", "guile")):
-        script = pathlib.Path(folder) / f"{name}.scm"
-        script.write_text(PRELUDES[name] + (HERE / "scheme.scm").read_text())
-        commands[name] = [program, script]
-
-    def output(name, *arguments):
-        return subprocess.run([*commands[name], *arguments], capture_output=True, check=True,
-                              text=True, env={**os.environ, "XDG_CACHE_HOME": folder}).stdout.split()
-
-    print(f"{'workload':26}{'weft ms':>10}{'Guile ms':>10}{'ratio':>8}")
-    ratios = []
-    for workload in output("guile"):
-        if sys.argv[1:] and not any(part in workload for part in sys.argv[1:]):
-            continue
-        runs = [[output(name, workload) for _ in range(3)] for name in commands]
-        if len({result for each in runs for result, _ in each}) != 1:
-            sys.exit(f"{workload}: the results differ: {runs}")
-        ours, theirs = (1000 * min(float(seconds) for _, seconds in each) for each in runs)
-        ratios.append(theirs / ours)
-        print(f"{workload:26}{ours:10.1f}{theirs:10.1f}{ratios[-1]:7.1f}x", flush=True)
-    print(f"{'geometric mean':46}{math.prod(ratios) ** (1 / len(ratios)):7.1f}x")
+def each(count, text):
+    """TEXT for each i below COUNT, with h as the one before."""
+    return "\n".join(text.format(i=i, h=max(i - 1, 0)) for i in range(count))
 
 
-with tempfile.TemporaryDirectory() as scratch:
-    main(scratch)
+COUNT_OPERANDS = "(define-syntax count (syntax-rules () ((_) 0) ((_ x . rest) (+ 1 (count . rest)))))"
+
+# A size, and the text of that size, which displays one result. Those named repl- go to standard input.
+PROGRAMS = {
+    "source-definitions": (10000, lambda n: each(n, "(define (f{i} x) (if (< x 0) (f{h} x) (+ x {i})))")
+                           + "(display (f7 1))"),
+    "source-expressions": (10000, lambda n: "(define x 0)" + each(n, "(set! x (+ x {i}))") + "(display x)"),
+    "source-one-body": (3000, lambda n: "(define (f v0)" + each(n, "(define (g{i} x) (+ x v0 {i}))")
+                        + "(g7 1)) (display (f 1))"),
+    "source-body-of-values": (2000, lambda n: "(define (f w0)" + each(n, "(define v{i} (+ w0 {i}))")
+                              + "v7) (display (f 1))"),
+    "source-nested-lets": (500, lambda n: "(define v0 1) (display" + each(n, "(let ((v{i} (+ v{h} 1)))") + " v7"
+                           + ")" * (n + 1)),
+    "source-nested-lambdas": (500, lambda n: "(define (call f) (f 1)) (display"
+                              + each(n, "(call (lambda (v{i})") + " v7" + "))" * n + ")"),
+    "source-nested-loops": (300, lambda n: "(display" + each(n, "(let loop ((i 0)) (if (< i 1) (loop (+ i 1))")
+                            + " 7" + "))" * n + ")"),
+    "source-cond": (1000, lambda n: "(define (f x) (cond" + each(n, "((= x {i}) (list x {i}))") + ")) (display (f 7))"),
+    "source-case": (1000, lambda n: "(define (f x) (case x" + each(n, "((a{i} {i}) (list x {i}))")
+                    + ")) (display (f 7))"),
+    "source-let*": (2000, lambda n: "(define v0 1) (display (let* (" + each(n, "(v{i} (+ v{h} 1))") + ") v7))"),
+    "source-quoted": (50000, lambda n: "(display (length '(" + each(n, '(key{i} "text" {i} 1.5)') + ")))"),
+    "source-quasiquoted": (2000, lambda n: "(define x 1) (display (length `(" + each(n, "(k{i} ,x ,@(list {i}))")
+                           + ")))"),
+    "source-records": (300, lambda n: each(n, "(define-record-type t{i} (make{i} a b) is{i}? (a a{i}) (b b{i} b{i}!))")
+                       + "(display (a7 (make7 1 2)))"),
+    "source-record-fields": (200, lambda n: "(define-record-type t (make" + each(n, " f{i}") + ") t?"
+                             + each(n, "(f{i} get{i} set{i}!)") + ") (display (t? 1))"),
+    "source-values": (100, lambda n: "(display (let-values (((" + each(n, " a{i}") + ") (apply values (make-list "
+                      + f"{n} 1))) ((b) 2)) (+ a7 b)))"),
+    "source-libraries": (300, lambda n: each(n, "(define-library (many l{i}) (export x{i}) (import (scheme base))"
+                                                " (begin (define x{i} {i})))")
+                         + each(n, "(import (many l{i}))") + each(n, "(define y{i} (+ x{i} 1))") + "(display y7)"),
+    "source-exports": (3000, lambda n: "(define-library (big) (import (scheme base)) (export" + each(n, " x{i}")
+                       + ") (begin" + each(n, "(define x{i} {i})") + ")) (import (prefix (big) b:)) (display b:x7)"),
+    "source-hot-procedures": (1000, lambda n: each(n, "(define (f{i} n) (if (= n 0) {i} (f{i} (- n 1)))) (f{i} 1000)")
+                              + "(display (f7 1))"),
+    "macro-uses": (2000, lambda n: each(n, "(define (f{i} x) (do ((i 0 (+ i 1))) ((= i x) (case x ((1 2) {i})"
+                                           " (else (cond ((assv x '()) => cdr) (else x))))) (when (odd? i) i)))")
+                   + "(display (f7 1))"),
+    "macro-definitions": (2000, lambda n: each(n, "(define-syntax m{i} (syntax-rules () ((_ (a b) ...) (+ (* a b) ... {i}))))"
+                                                  "(m{i} (1 2) (3 4))") + "(display (m7))"),
+    "macro-recursion": (500, lambda n: COUNT_OPERANDS + "(display (count" + each(n, " {i}") + "))"),
+    "macro-ellipsis": (3000, lambda n: "(define-syntax table (syntax-rules () ((_ (k v ...) ...) (list '(k (k v) ...) ...))))"
+                       "(display (length (table" + each(n, "(k{i} 1 2 3)") + ")))"),
+    "repl-expressions": (3000, lambda n: "(define x 0)" + each(n, "(set! x (+ x {i}))") + "(display x)"),
+    "repl-redefinitions": (500, lambda n: "(define (run n) (if (= n 0) 0 (+ (f n) (run (- n 1)))))(define x 0)"
+                           + each(n, "(define (f n) (+ n {i})) (define (g{i}) (run 300)) (set! x (g{i}))") + "(display x)"),
+}
+
+
+class Bench:
+    def __init__(self, folder):
+        self.folder = pathlib.Path(folder)
+        self.environment = {"XDG_CACHE_HOME": folder, **os.environ}
+        self.rows = []
+
+    def run(self, command, source=os.devnull):
+        """The last line of output, the seconds and the peak memory in bytes."""
+        with open(source) as text, tempfile.TemporaryFile("w+") as output:
+            start = time.perf_counter()
+            child = subprocess.Popen(command, stdin=text, stdout=output, stderr=subprocess.DEVNULL, env=self.environment)
+            _, status, usage = os.wait4(child.pid, 0)
+            seconds = time.perf_counter() - start
+            output.seek(0)
+            printed = output.read()
+        if status:
+            sys.exit(f"{command} failed")
+        return printed, seconds, 1024 * usage.ru_maxrss
+
+    def script(self, name, text):
+        path = self.folder / name
+        path.write_text(text)
+        return path
+
+    def workloads(self, wanted):
+        text = (HERE / "scheme.scm").read_text()
+        commands = [[program, self.script(f"{name}.scm", PRELUDES[name] + text)]
+                    for name, program in (("weft", WEFT), ("guile", "guile"))]
+        for name in filter(wanted, self.run(commands[0])[0].split()):
+            runs = [[self.run([*command, name])[0].split() for _ in range(3)] for command in commands]
+            if len({result for some in runs for result, _ in some}) != 1:
+                sys.exit(f"{name}: the results differ: {runs}")
+            self.rows.append((name, *(min(float(seconds) for _, seconds in some) for some in runs), ""))
+
+    def program(self, implementation, piped, text):
+        if implementation == "weft":
+            command = [WEFT]
+        else:
+            command = ["guile", "--no-auto-compile", "-q"]
+            text = "(use-modules (srfi srfi-9) (srfi srfi-11))" + text
+        path = self.script("program.scm", text)
+        runs = [self.run(command, path) if piped else self.run([*command, path]) for _ in range(3)]
+        return runs[0][0].split()[-1:], min(run[1] for run in runs), min(run[2] for run in runs)
+
+    def programs(self, wanted):
+        for name in filter(wanted, PROGRAMS):
+            size, make = PROGRAMS[name]
+            piped = name.startswith("repl-")
+            _, our_start, _ = self.program("weft", piped, "(display (cond (#t 1)))")
+            _, their_start, _ = self.program("guile", piped, "(display 1)")
+            result, ours, _ = self.program("weft", piped, make(size))
+            expected, theirs, _ = self.program("guile", piped, make(size))
+            if result != expected:
+                sys.exit(f"{name}: the results differ: {result} and {expected}")
+            _, larger, peak = self.program("weft", piped, make(10 * size))
+            ours = max(ours - our_start, 1e-4)
+            self.rows.append((name, ours, theirs - their_start,
+                              f"{1000 * (larger - our_start):10.1f}{peak / 1e6:8.0f}"))
+
+    def report(self):
+        print(f"{'':26}{'weft ms':>10}{'Guile ms':>10}{'ratio':>8}{'10x: ms':>10}{'MB':>8}")
+        for name, ours, theirs, larger in sorted(self.rows, key=lambda row: row[2] / row[1]):
+            print(f"{name:26}{1000 * ours:10.1f}{1000 * theirs:10.1f}{theirs / ours:7.1f}x{larger}")
+        ratios = [theirs / ours for _, ours, theirs, _ in self.rows]
+        print(f"{len(ratios)} rows, geometric mean {math.prod(ratios) ** (1 / len(ratios)):.1f}x, "
+              f"{sum(ratio < 1 for ratio in ratios)} behind, {sum(ratio < 2 for ratio in ratios)} under 2x")
+
+
+def is_wanted(name):
+    return not sys.argv[1:] or any(part in name for part in sys.argv[1:])
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        bench = Bench(scratch)
+        bench.workloads(is_wanted)
+        bench.programs(is_wanted)
+        bench.report()
