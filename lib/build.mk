@@ -4,7 +4,7 @@ RUNTIME_SOURCES := $(wildcard lib/*.c lib/cpu/*.c)
 LIBRARY_SOURCES += $(wildcard lib/cpu/*.c)
 
 # Loops over elements, which -O2 alone leaves scalar.
-$(call objects,lib/cpu/strided.c lib/vector.c): WEFT_CFLAGS += -O3
+$(call objects,lib/cpu/plane.c lib/vector.c): WEFT_CFLAGS += -O3
 
 CUDA_INCLUDE ?= $(patsubst %/cublas_v2.h,%,$(firstword $(wildcard $(addsuffix /include/cublas_v2.h, \
 	$(CUDA_HOME) $(CUDA_PATH) /usr/local/cuda /opt/cuda /usr))))

@@ -431,6 +431,11 @@ typedef struct weft_launch {
 /* STREAM is on the kernel's device, or NULL for its default stream. */
 weft_rt_status weft_kernel_launch(weft_stream *stream, weft_kernel *kernel,
                                   const weft_launch *launch);
+/* For a CPU kernel whose arguments are the VALUES and then the checked VIEWS: if the launch is
+ * brief and has nothing to wait for or to record, call it here, and say so. */
+bool weft_kernel_run_at_once(weft_stream *stream, const weft_kernel *kernel,
+                             const weft_launch *launch, void *const *values, int value_count,
+                             const weft_view *const *views, int view_count);
 
 /* The one copy of TEXT that lives as long as the process; NULL without memory. */
 const char *weft_rt_intern(const char *text);

@@ -58,11 +58,10 @@ static weft_rt_status check_shape(weft_dtype type, int rank, const int64_t *shap
     return WEFT_RT_OK;
 }
 
-weft_rt_status weft_view_init(weft_view *view, weft_dtype type, int rank, const int64_t *shape,
-                              size_t *bytes)
+static void lay_out(weft_view *view, weft_buffer *buffer, weft_dtype type, int rank,
+                    const int64_t *shape)
 {
-    WEFT_RT_TRY(check_shape(type, rank, shape));
-    view->buffer = NULL;
+    view->buffer = buffer;
     view->offset = 0;
     view->type = type;
     view->rank = rank;
@@ -72,6 +71,13 @@ weft_rt_status weft_view_init(weft_view *view, weft_dtype type, int rank, const 
         view->strides[axis] = stride;
         stride *= weft_max64(shape[axis], 1);
     }
+}
+
+weft_rt_status weft_view_init(weft_view *view, weft_dtype type, int rank, const int64_t *shape,
+                              size_t *bytes)
+{
+    WEFT_RT_TRY(check_shape(type, rank, shape));
+    lay_out(view, NULL, type, rank, shape);
     *bytes = (size_t)weft_view_count(view) * types[type].size;
     return WEFT_RT_OK;
 }
@@ -79,14 +85,16 @@ weft_rt_status weft_view_init(weft_view *view, weft_dtype type, int rank, const 
 weft_rt_status weft_view_new(weft_device *device, weft_stream *stream, weft_dtype type, int rank,
                              const int64_t *shape, weft_view *view)
 {
-    weft_view made = {0};
-    size_t bytes = 0;
-    WEFT_RT_TRY(weft_view_init(&made, type, rank, shape, &bytes));
+    WEFT_RT_TRY(check_shape(type, rank, shape));
     if (!device->info.has_f64 && (type == WEFT_F64 || type == WEFT_C128))
         return weft_rt_fail(WEFT_RT_UNSUPPORTED, "%s has no f64; use f32 or another device",
                             device->info.name);
-    WEFT_RT_TRY(weft_buffer_new(device, stream, bytes, &made.buffer));
-    *view = made;
+    size_t bytes = types[type].size;
+    for (int axis = 0; axis < rank; axis++)
+        bytes *= (size_t)shape[axis];
+    weft_buffer *buffer = NULL;
+    WEFT_RT_TRY(weft_buffer_new(device, stream, bytes, &buffer));
+    lay_out(view, buffer, type, rank, shape);
     return WEFT_RT_OK;
 }
 

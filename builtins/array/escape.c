@@ -141,7 +141,8 @@ static void add(search *state, fact next)
     for (int i = 0; i < within->count; i++)
         if (is_same(&within->facts[i], &next))
             return;
-    if (within->count == MOST_VISITS || code_of(next.closure)->frame_size > WEFT_TRACKED_REGISTERS)
+    if (within->count == MOST_VISITS ||
+        code_of(next.closure)->frame_size > WEFT_MOST_FOLLOWED_REGISTERS)
         escape(state);
     else
         within->facts[within->count++] = next;

@@ -12,6 +12,7 @@ enum {
     WEFT_HELD_CAPTURED = WEFT_HELD_LISTED + WEFT_MOST_LISTED, /* by a closure that is not called */
     WEFT_MOST_CAPTURED = 12,
     WEFT_ESCAPES = 1 << (WEFT_HELD_CAPTURED + 1),
+    WEFT_MOST_FOLLOWED_REGISTERS = 63, /* of a frame; in a larger one it escapes */
     WEFT_MOST_ASSUMED = 3,
 };
 

@@ -21,7 +21,8 @@ typedef struct known_site {
     weft_fate fate;
 } known_site;
 
-/* Hidden from the collector, so that it keeps nothing alive, and so good only until a collection. */
+/* Hidden from the collector, so that it keeps nothing alive, and so good only until a collection.
+ */
 typedef struct known_sites {
     GC_word collections;
     uint64_t redefinitions;
@@ -76,9 +77,8 @@ static bool is_called_by_scheme(const weft_vm *vm)
     if (!vm->frame || !weft_is_procedure(vm->frame[0]))
         return false;
     const weft_code *code = code_of(vm->frame);
-    return code->function ||
-           ((size_t)(vm->site - code->instructions) < weft_code_length(code) &&
-            vm->site->operation == WEFT_OP_PRIMITIVE);
+    return code->function || ((size_t)(vm->site - code->instructions) < weft_code_length(code) &&
+                              vm->site->operation == WEFT_OP_PRIMITIVE);
 }
 
 /* The oldest frame that the running primitive's result can reach; NULL if it may escape. */
@@ -122,7 +122,7 @@ weft_value weft_array_result(weft_vm *vm, weft_value array)
 
 /* These give a bit for each temporary that is held. */
 
-static unsigned held_as(const weft_temporaries *all, weft_value value)
+static inline unsigned held_as(const weft_temporaries *all, weft_value value)
 {
     if (!weft_is_array(value))
         return 0;
@@ -133,7 +133,7 @@ static unsigned held_as(const weft_temporaries *all, weft_value value)
     return 0;
 }
 
-static unsigned held_by(const weft_temporaries *all, weft_value value)
+static inline unsigned held_by(const weft_temporaries *all, weft_value value)
 {
     unsigned held = held_as(all, value);
     if (weft_is_procedure(value)) {
@@ -151,13 +151,16 @@ static unsigned held_in_frame(weft_vm *vm, const weft_value *frame, const weft_i
                               unsigned count)
 {
     weft_code *code = code_of(frame);
-    if (code->frame_size > WEFT_TRACKED_REGISTERS)
+    if (code->frame_size > WEFT_MOST_FOLLOWED_REGISTERS)
         return 0;
-    weft_register_set live = (code->live ?: weft_code_liveness(vm, code))[at - code->instructions];
+    const weft_register_set *live = code->live ?: weft_code_liveness(vm, code);
+    uint64_t left = (uint64_t)live[at - code->instructions] & (((uint64_t)1 << count) - 1) & ~1UL;
     unsigned held = 0;
-    for (unsigned number = 1; live >>= 1, live && number < count; number++)
-        if (live & 1)
-            held |= held_by(&vm->temporaries, frame[number]);
+    for (; left; left &= left - 1) {
+        weft_value value = frame[__builtin_ctzll(left)];
+        if ((value & 1) && (value & 7) != WEFT_TAG_CONSTANT)
+            held |= held_by(&vm->temporaries, value);
+    }
     return held;
 }
 

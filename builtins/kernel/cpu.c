@@ -3,12 +3,16 @@
  * The generated code, from (weft kernel cpu-loops), only loops over dense runs. A driver walks the
  * index space and gathers what is not dense into blocks that stay in the cache. How a reduction is
  * split depends on its shape alone, so its rounding is the same with any number of threads. */
-#include "builtins/kernel/gather.h"
+#include "builtins/kernel/kernel.h"
+#include "lib/cpu/plane.h"
+
+#include <stdlib.h>
 
 enum {
     SCRATCH_BYTES = 32 * 1024,
     GRAIN_COST = 100000, /* additions that are worth a thread */
     SHORT_ROW = 32,      /* below this, a call for each row costs more than gathering */
+    LONGEST_FOLDED_ROW = 256,
     TRANSPOSED_COLUMNS = 64,
     GATHERED_LANES = 256,
     LONGEST_RUN = 8192,
@@ -56,6 +60,8 @@ typedef struct job {
     uint8_t bytes[WEFT_MOST_STRIDED];
     uint8_t accumulator_bytes[WEFT_MOST_ACCUMULATORS];
     uint32_t gathered; /* a bit for each operand */
+    int down;          /* a map's axis of rows. Those after it are folded into one row. */
+    int64_t columns;   /* of that row */
     int64_t width;     /* of a tile, or the number of lanes */
     int64_t height;
     int64_t run;   /* the most elements that one call reduces */
@@ -126,47 +132,92 @@ static int64_t locate(walk *state, int first, int end, int64_t flat, int64_t *of
 
 /* Maps */
 
-static void run_tile(walk *state, int64_t outer, int64_t row, int64_t column)
+/* What a map's driver knows of an operand that it gathers. */
+typedef struct gathering {
+    const char *tile; /* that its buffer holds, so that a broadcast one is gathered once */
+    int64_t extents[2];
+    int64_t offsets[LONGEST_FOLDED_ROW]; /* in bytes, if the row is folded */
+} gathering;
+
+static bool is_folded(const job *work)
+{
+    return work->down < work->space.rank - 2;
+}
+
+static void find_offsets(const job *work, int operand, int64_t *offsets)
+{
+    const weft_space *space = &work->space;
+    offsets[0] = 0;
+    for (int64_t axis = space->rank - 1, known = 1; axis > work->down; axis--) {
+        int64_t step = weft_space_strides(space, (int)axis)[operand] * work->bytes[operand];
+        for (int64_t copy = 1; copy < space->shape[axis]; copy++)
+            for (int64_t i = 0; i < known; i++)
+                offsets[copy * known + i] = offsets[i] + copy * step;
+        known *= space->shape[axis];
+    }
+}
+
+/* Copy an input's TILE to its buffer, or an output's buffer to its TILE. */
+static void move_tile(walk *state, int operand, gathering *held, char *tile,
+                      const int64_t extents[2])
+{
+    const job *work = state->job;
+    bool scatter = operand >= work->inputs;
+    if (held->tile == tile && held->extents[0] >= extents[0] && held->extents[1] == extents[1])
+        return;
+    held->tile = scatter ? NULL : tile;
+    memcpy(held->extents, extents, sizeof held->extents);
+    char *buffer = state->buffers[operand];
+    int64_t size = work->bytes[operand], pitch = extents[1] * size;
+    int64_t down = weft_space_strides(&work->space, work->down)[operand] * size;
+    int64_t across = weft_space_strides(&work->space, work->space.rank - 1)[operand] * size;
+    if (scatter && work->streamed)
+        weft_copy_uncached(tile, buffer, extents[0] * pitch);
+    else if (is_folded(work))
+        weft_copy_by_offsets(buffer, tile, extents[0], down, extents[1], held->offsets, size,
+                             scatter);
+    else if (scatter)
+        weft_copy_plane(tile, buffer, (weft_copy_axis){extents[0], down, pitch},
+                        (weft_copy_axis){extents[1], across, size}, size);
+    else
+        weft_copy_plane(buffer, tile, (weft_copy_axis){extents[0], pitch, down},
+                        (weft_copy_axis){extents[1], size, across}, size);
+}
+
+static void run_tile(walk *state, gathering *held, int64_t outer, int64_t row, int64_t column)
 {
     const job *work = state->job;
     const weft_space *space = &work->space;
-    int rows = space->rank - 2;
-    const int64_t extents[2] = {weft_smaller(work->height, space->shape[rows] - row),
-                                weft_smaller(work->width, space->shape[rows + 1] - column)};
-    int64_t offsets[WEFT_MOST_STRIDED] = {0};
-    int64_t strides[WEFT_MOST_STRIDED][2];
-    int64_t pitches[WEFT_MOST_STRIDED];
-    for (int k = 0; k < space->operands; k++) {
-        strides[k][0] = weft_space_strides(space, rows)[k];
-        strides[k][1] = weft_space_strides(space, rows + 1)[k];
-        offsets[k] = row * strides[k][0] + column * strides[k][1];
-    }
-    locate(state, 0, rows, outer, offsets);
+    const int64_t *down = weft_space_strides(space, work->down);
+    const int64_t *across = weft_space_strides(space, space->rank - 1);
+    const int64_t extents[2] = {weft_smaller(work->height, space->shape[work->down] - row),
+                                weft_smaller(work->width, work->columns - column)};
+    int64_t offsets[WEFT_MOST_STRIDED], pitches[WEFT_MOST_STRIDED];
+    for (int k = 0; k < space->operands; k++)
+        offsets[k] = row * down[k] + column * across[k];
+    locate(state, 0, work->down, outer, offsets);
     for (int k = 0; k < space->operands; k++) {
         char *tile = argument(state, k) + offsets[k] * work->bytes[k];
         bool gathered = work->gathered >> k & 1;
         if (gathered && k < work->inputs)
-            weft_copy_tile(tile, strides[k], state->buffers[k], extents, work->bytes[k], false);
+            move_tile(state, k, &held[k], tile, extents);
         state->data[k] = gathered ? state->buffers[k] : tile;
-        pitches[k] = (gathered ? extents[1] : strides[k][0]) * work->bytes[k];
+        pitches[k] = (gathered ? extents[1] : down[k]) * work->bytes[k];
     }
     int64_t runs = work->whole_tiles ? 1 : extents[0];
-    state->at[space->origin[rows + 1]] = column;
+    state->at[space->origin[space->rank - 1]] = column;
     for (int64_t i = 0; i < runs; i++) {
-        if (space->origin[rows] != WEFT_MAX_RANK)
-            state->at[space->origin[rows]] = row + i;
+        if (space->origin[work->down] != WEFT_MAX_RANK)
+            state->at[space->origin[work->down]] = row + i;
         state->block(state->arguments, state->data, state->at, MODE_LOAD,
                      work->whole_tiles ? extents[0] * extents[1] : extents[1]);
         for (int k = 0; k < space->operands; k++)
             state->data[k] += pitches[k];
     }
-    for (int k = work->inputs; k < space->operands; k++) {
-        char *tile = argument(state, k) + offsets[k] * work->bytes[k];
-        if (work->streamed)
-            weft_stream_bytes(tile, state->buffers[k], extents[0] * extents[1] * work->bytes[k]);
-        else if (work->gathered >> k & 1)
-            weft_copy_tile(tile, strides[k], state->buffers[k], extents, work->bytes[k], true);
-    }
+    for (int k = work->inputs; k < space->operands; k++)
+        if (work->gathered >> k & 1)
+            move_tile(state, k, &held[k], argument(state, k) + offsets[k] * work->bytes[k],
+                      extents);
 }
 
 static void drive_map(void *const *arguments, int64_t begin, int64_t end, block_function *block)
@@ -174,14 +225,19 @@ static void drive_map(void *const *arguments, int64_t begin, int64_t end, block_
     walk state;
     start_walk(&state, arguments, block);
     const job *work = state.job;
-    const int64_t *shape = work->space.shape + work->space.rank - 2;
-    int64_t down = weft_divide_up(shape[0], work->height);
-    int64_t across = weft_divide_up(shape[1], work->width);
+    gathering held[work->space.operands + 1];
+    for (int k = 0; k < work->space.operands; k++) {
+        held[k].tile = NULL;
+        if (is_folded(work) && work->gathered >> k & 1)
+            find_offsets(work, k, held[k].offsets);
+    }
+    int64_t down = weft_divide_up(work->space.shape[work->down], work->height);
+    int64_t across = weft_divide_up(work->columns, work->width);
     int64_t outer = begin ? begin / across / down : 0;
     int64_t row = begin ? begin / across % down : 0;
     int64_t column = begin ? begin % across : 0;
     for (int64_t tile = begin; tile < end; tile++) {
-        run_tile(&state, outer, row * work->height, column * work->width);
+        run_tile(&state, held, outer, row * work->height, column * work->width);
         if (++column < across)
             continue;
         column = 0;
@@ -191,7 +247,7 @@ static void drive_map(void *const *arguments, int64_t begin, int64_t end, block_
         }
     }
     if (work->streamed)
-        weft_stream_fence();
+        weft_uncached_fence();
 }
 
 /* One dense row, which needs no tiles. */
@@ -226,6 +282,34 @@ static bool is_worth_streaming(const job *work, const weft_kernel_call *call)
     return worth;
 }
 
+/* Short axes at the end make one row, unless the last two are a good tile already. */
+static void fold_row(job *work, bool indexed, int64_t grain)
+{
+    const weft_space *space = &work->space;
+    work->down = space->rank - 2;
+    work->columns = space->shape[space->rank - 1];
+    work->whole_tiles = !indexed && work->columns < SHORT_ROW && work->columns <= grain &&
+                        space->shape[work->down] > 1;
+    int64_t longest = weft_smaller(weft_smaller(LONGEST_FOLDED_ROW, grain),
+                                   SCRATCH_BYTES / 16 / (space->operands + 1) & -16);
+    while (work->whole_tiles && work->down > 0 &&
+           space->shape[work->down] <= longest / work->columns)
+        work->columns *= space->shape[work->down--];
+}
+
+/* Whether each run of an operand's tile has no gaps. */
+static bool is_dense_in_runs(const job *work, int operand)
+{
+    const weft_space *space = &work->space;
+    int64_t stride = 1;
+    for (int axis = space->rank - 1; axis > work->down - work->whole_tiles; axis--) {
+        if (space->shape[axis] > 1 && weft_space_strides(space, axis)[operand] != stride)
+            return false;
+        stride *= space->shape[axis];
+    }
+    return true;
+}
+
 static void plan_map(job *work, const weft_kernel_call *call, int64_t grain, weft_launch *launch)
 {
     weft_space *space = &work->space;
@@ -238,24 +322,21 @@ static void plan_map(job *work, const weft_kernel_call *call, int64_t grain, wef
     }
     weft_space_add_filler(space, 0, 2);
     bool transposed = weft_space_prepare_tiles(space, call);
-    const int64_t *shape = space->shape + space->rank - 2;
-    const int64_t *down = weft_space_strides(space, space->rank - 2);
-    const int64_t *across = weft_space_strides(space, space->rank - 1);
     work->driver = drive_map;
-    work->whole_tiles = !call->indexed && shape[1] < SHORT_ROW && shape[1] <= grain && shape[0] > 1;
+    fold_row(work, call->indexed, transposed ? weft_smaller(grain, SHORT_ROW) : grain);
     for (int k = 0; k < space->operands; k++)
-        if ((across[k] != 1 && shape[1] > 1) || (work->whole_tiles && down[k] != shape[1]))
-            work->gathered |= 1u << k;
+        work->gathered |= (uint32_t)!is_dense_in_runs(work, k) << k;
     work->streamed = streamed && !transposed;
     work->gathered |= (uint32_t)work->streamed << work->inputs;
     int64_t capacity = weft_smaller(grain, scratch_capacity(work));
     if (work->streamed)
         capacity = weft_smaller(capacity, STREAMED_TILE_BYTES / work->bytes[work->inputs]);
-    work->width =
-        weft_smaller(shape[1], transposed ? weft_smaller(capacity, TRANSPOSED_COLUMNS) : capacity);
-    work->height = shape[0] > 1 ? weft_smaller(shape[0], capacity / work->width) : 1;
-    launch->count = weft_divide_up(shape[0], work->height) * weft_divide_up(shape[1], work->width);
-    for (int axis = 0; axis < space->rank - 2; axis++)
+    int64_t rows = space->shape[work->down];
+    work->width = weft_smaller(work->columns,
+                               transposed ? weft_smaller(capacity, TRANSPOSED_COLUMNS) : capacity);
+    work->height = rows > 1 ? weft_smaller(rows, capacity / work->width) : 1;
+    launch->count = weft_divide_up(rows, work->height) * weft_divide_up(work->columns, work->width);
+    for (int axis = 0; axis < work->down; axis++)
         launch->count *= space->shape[axis];
     launch->grain = launch->count > 1 ? grain / (work->width * work->height) : 1;
 }
@@ -292,8 +373,9 @@ static int64_t find_inputs(walk *state, const int64_t *base, int64_t position, i
     for (int k = 0; k < work->inputs; k++) {
         state->data[k] = argument(state, k) + offsets[k] * work->bytes[k];
         if (work->gathered >> k & 1) {
-            weft_copy_line(state->buffers[k], 1, state->data[k], weft_space_strides(space, axis)[k],
-                           count, work->bytes[k]);
+            int64_t size = work->bytes[k], step = weft_space_strides(space, axis)[k] * size;
+            weft_copy_plane(state->buffers[k], state->data[k], (weft_copy_axis){1, 0, 0},
+                            (weft_copy_axis){count, size, step}, size);
             state->data[k] = state->buffers[k];
         }
     }
@@ -575,7 +657,9 @@ static int stepping_index(const job *work, bool indexed)
     return indexed ? space->origin[(work->across ? space->kept : space->rank) - 1] : WEFT_STEP_NONE;
 }
 
-weft_value weft_launch_on_cpu(weft_vm *vm, const weft_kernel_call *call, bool dry)
+/* ASKED is the call as the compiler knows it. */
+static weft_value launch_as(weft_vm *vm, const weft_kernel_call *call,
+                            const weft_kernel_call *asked, bool dry)
 {
     job work;
     weft_launch launch = {0};
@@ -590,7 +674,7 @@ weft_value weft_launch_on_cpu(weft_vm *vm, const weft_kernel_call *call, bool dr
         return WEFT_FALSE;
     }
     weft_value miss = WEFT_FALSE;
-    weft_kernel *kernel = weft_kernel_for(vm, call, &layout, &miss);
+    weft_kernel *kernel = weft_kernel_for(vm, asked, &layout, &miss);
     if (!kernel)
         return miss;
 
@@ -606,4 +690,86 @@ weft_value weft_launch_on_cpu(weft_vm *vm, const weft_kernel_call *call, bool dr
         weft_array_free(vm, partials);
     }
     return WEFT_FALSE;
+}
+
+/* Fill ORDER with a reduction's axes, the kept ones sorted as they lie in the first input's memory.
+ * Return whether that is worth a copy of the results. */
+static bool find_memory_order(const weft_kernel_call *call, int order[WEFT_MAX_RANK])
+{
+    enum { LEAST_ELEMENTS = 256 };
+    if (!call->reduction || call->indexed || call->rank < 3 || call->input_count == 0)
+        return false;
+    const weft_view *input = call->inputs[0];
+    if (input->rank != call->rank || weft_view_count(input) < LEAST_ELEMENTS)
+        return false;
+    bool moved = false;
+    for (int axis = 0; axis < call->rank; axis++) {
+        order[axis] = axis;
+        if (call->reduced >> axis & 1 || input->shape[axis] == 1)
+            continue;
+        for (int at = axis, before = axis - 1; before >= 0; before--) {
+            if (call->reduced >> before & 1 || input->shape[before] == 1)
+                continue;
+            if (llabs(input->strides[order[before]]) >= llabs(input->strides[axis]))
+                break;
+            order[at] = order[before];
+            order[at = before] = axis;
+            moved = true;
+        }
+    }
+    return moved;
+}
+
+static weft_view in_order(const weft_view *view, const int *order)
+{
+    weft_view result = *view;
+    for (int axis = 0; axis < view->rank; axis++) {
+        result.shape[axis] = view->shape[order[axis]];
+        result.strides[axis] = view->strides[order[axis]];
+    }
+    return result;
+}
+
+/* The results are made in the input's order, and then put in their own. */
+static __attribute__((noinline)) weft_value
+reduce_in_order(weft_vm *vm, const weft_kernel_call *call, const int *order)
+{
+    weft_kernel_call turned = *call;
+    weft_view inputs[WEFT_MOST_OPERANDS], results;
+    weft_value made[WEFT_MOST_OUTPUTS];
+    int64_t shape[WEFT_MAX_RANK];
+    for (int axis = 0; axis < call->rank; axis++) {
+        turned.shape[axis] = call->shape[order[axis]];
+        shape[axis] = call->reduced >> axis & 1 ? 1 : call->shape[axis];
+    }
+    for (int k = 0; k < call->input_count; k++) {
+        weft_broadcast_view(call->inputs[k], call->rank, call->shape, &inputs[k]);
+        inputs[k] = in_order(&inputs[k], order);
+        turned.inputs[k] = &inputs[k];
+    }
+    WEFT_RUN(vm, weft_view_init(&results, WEFT_U8, call->rank, shape, &(size_t){0}));
+    results = in_order(&results, order);
+    int count = call->plan->output_count;
+    for (int k = 0; k < count; k++) {
+        made[k] = weft_array_new_on(vm, call->device, call->stream, call->outputs[k]->type,
+                                    call->rank, results.shape);
+        turned.outputs[k] = &weft_array_of(made[k])->view;
+    }
+    weft_value miss = launch_as(vm, &turned, call, false);
+    for (int k = 0; k < count; k++) {
+        results.buffer = call->outputs[k]->buffer;
+        results.offset = call->outputs[k]->offset;
+        results.type = call->outputs[k]->type;
+        if (miss == WEFT_FALSE)
+            WEFT_RUN(vm, weft_copy(call->stream, &results, turned.outputs[k]));
+        weft_array_free(vm, made[k]);
+    }
+    return miss;
+}
+
+weft_value weft_launch_on_cpu(weft_vm *vm, const weft_kernel_call *call, bool dry)
+{
+    int order[WEFT_MAX_RANK];
+    return !dry && find_memory_order(call, order) ? reduce_in_order(vm, call, order)
+                                                  : launch_as(vm, call, call, dry);
 }

@@ -37,27 +37,41 @@ void weft_kernel_start(weft_vm *vm, const weft_kernel_call *call, weft_kernel *k
                        weft_launch *launch, const void *geometry, size_t geometry_bytes,
                        weft_value partials, weft_access partials_access)
 {
+    const weft_view *views[MOST_BUFFERS];
+    int count = 0;
+    for (int i = 0; i < call->captured_count; i++)
+        views[count++] = call->captured[i];
+    for (int i = 0; i < call->input_count; i++)
+        views[count++] = call->inputs[i];
+    for (int i = 0; i < call->plan->output_count; i++)
+        views[count++] = call->outputs[i];
+    if (partials != WEFT_FALSE)
+        views[count++] = &weft_array_of(partials)->view;
+    else if (call->reduction) /* unused, but it has to be some buffer */
+        views[count++] = call->outputs[0];
+    launch->fault_sites = weft_plan_sites(vm, call->plan) ?: launch->fault_sites;
+    const weft_device_info *info = weft_device_describe(call->device);
+    if (info->kind == WEFT_DEVICE_CPU &&
+        weft_kernel_run_at_once(call->stream, kernel, launch,
+                                (void *[]){(void *)geometry, (void *)call->words}, 2, views, count))
+        return;
+
     int64_t offsets[MOST_BUFFERS];
-    int64_t *offset = offsets;
     argument_list list;
     list.count = 0;
-    list.separate_offsets = !weft_device_describe(call->device)->traits.has_addresses;
+    list.separate_offsets = !info->traits.has_addresses;
     add_value(&list, geometry, geometry_bytes);
     add_value(&list, call->words, (size_t)(call->word_count ?: 1) * sizeof *call->words);
-    for (int i = 0; i < call->captured_count; i++)
-        add_view(&list, call->captured[i], call->written >> i & 1 ? WEFT_UPDATE : WEFT_READ,
-                 offset++);
-    for (int i = 0; i < call->input_count; i++)
-        add_view(&list, call->inputs[i], WEFT_READ, offset++);
-    for (int i = 0; i < call->plan->output_count; i++)
-        add_view(&list, call->outputs[i], WEFT_WRITE, offset++);
-    if (partials != WEFT_FALSE)
-        add_view(&list, &weft_array_of(partials)->view, partials_access, offset);
-    else if (call->reduction) /* unused, but it has to be some buffer */
-        add_view(&list, call->outputs[0], WEFT_WRITE, offset);
+    for (int i = 0; i < count; i++) {
+        weft_access access = i < call->captured_count + call->input_count ? WEFT_READ : WEFT_WRITE;
+        if (i < call->captured_count && call->written >> i & 1)
+            access = WEFT_UPDATE;
+        else if (i == count - 1 && partials != WEFT_FALSE)
+            access = partials_access;
+        add_view(&list, views[i], access, &offsets[i]);
+    }
     launch->arguments = list.items;
     launch->argument_count = list.count;
-    launch->fault_sites = weft_plan_sites(vm, call->plan) ?: launch->fault_sites;
     WEFT_RUN(vm, weft_kernel_launch(call->stream, kernel, launch));
     launch->arguments = NULL;
 }
@@ -68,7 +82,8 @@ WEFT_PRIMITIVE(uninitialised_array, "%uninitialised-array", "shape type device",
     int64_t shape[WEFT_MAX_RANK];
     int rank = weft_to_shape(vm, argv[0], shape);
     weft_dtype type = weft_to_dtype(vm, argv[1], WEFT_F64);
-    return weft_array_result(vm, weft_array_new(vm, weft_to_device(vm, argv[2]), type, rank, shape));
+    return weft_array_result(vm,
+                             weft_array_new(vm, weft_to_device(vm, argv[2]), type, rank, shape));
 }
 
 WEFT_PRIMITIVE(is_on_host, "%on-host?", "array", 1, 1, "Return whether ARRAY is on the CPU.")

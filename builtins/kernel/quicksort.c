@@ -231,9 +231,22 @@ static WEFT_AVX2 segment split(int64_t bytes, segment *part)
     return upper;
 }
 
+INLINE void sort_by_exchanges(int64_t bytes, char *begin, int64_t size)
+{
+    for (char *end = begin + size - bytes; end > begin; end -= bytes) {
+        for (char *at = begin; at < end; at += bytes) {
+            int64_t a = key_at(bytes, at), b = key_at(bytes, at + bytes);
+            set_key(bytes, at, weft_smaller(a, b));
+            set_key(bytes, at + bytes, weft_larger(a, b));
+        }
+    }
+}
+
 INLINE void sort_short(int64_t bytes, char *begin, int64_t size)
 {
-    if (size <= (int64_t)2 * VECTOR)
+    if (size <= 4 * bytes)
+        sort_by_exchanges(bytes, begin, size);
+    else if (size <= (int64_t)2 * VECTOR)
         sort_by_network(bytes, 2, begin, size);
     else if (size <= (int64_t)4 * VECTOR)
         sort_by_network(bytes, 4, begin, size);

@@ -6,7 +6,7 @@
 
 #include <math.h>
 
-enum { MOST_DIGIT_BITS = 11, INSERTION_LIMIT = 24, GRAIN = 8192, PIECES = 16 };
+enum { MOST_DIGIT_BITS = 11, INSERTION_LIMIT = 24, RANKING_LIMIT = 64, GRAIN = 8192, PIECES = 16 };
 
 typedef struct item {
     uint64_t key;
@@ -33,8 +33,9 @@ static inline uint64_t float_key(double number)
                          : bits ^ ((uint64_t)((int64_t)bits >> 63) | 1ul << 63);
 }
 
-static inline __attribute__((always_inline)) void load_as(const sorting *task, weft_dtype type,
-                                                          size_t bytes, int64_t begin, int64_t end,
+static inline __attribute__((always_inline)) void load_as(const sorting *task, item *items,
+                                                          weft_dtype type, size_t bytes,
+                                                          int64_t begin, int64_t end,
                                                           int64_t row_start)
 {
     for (int64_t i = begin; i < end; i++) {
@@ -43,21 +44,21 @@ static inline __attribute__((always_inline)) void load_as(const sorting *task, w
         int64_t integer = type == WEFT_S64   ? element.s64
                           : type == WEFT_S32 ? element.s32
                                              : element.u8;
-        task->items[i].key = type == WEFT_F64   ? float_key(element.f64)
-                             : type == WEFT_F32 ? float_key(element.f32)
-                                                : (uint64_t)integer ^ 1ul << 63;
-        task->items[i].payload = (uint64_t)(task->positions ? i - row_start : element.s64);
+        items[i - begin].key = type == WEFT_F64   ? float_key(element.f64)
+                               : type == WEFT_F32 ? float_key(element.f32)
+                                                  : (uint64_t)integer ^ 1ul << 63;
+        items[i - begin].payload = (uint64_t)(task->positions ? i - row_start : element.s64);
     }
 }
 
-static void load(const sorting *task, int64_t begin, int64_t end, int64_t row_start)
+static void load(const sorting *task, item *items, int64_t begin, int64_t end, int64_t row_start)
 {
     switch (task->type) {
-    case WEFT_F64: load_as(task, WEFT_F64, 8, begin, end, row_start); break;
-    case WEFT_F32: load_as(task, WEFT_F32, 4, begin, end, row_start); break;
-    case WEFT_S64: load_as(task, WEFT_S64, 8, begin, end, row_start); break;
-    case WEFT_S32: load_as(task, WEFT_S32, 4, begin, end, row_start); break;
-    default: load_as(task, WEFT_U8, 1, begin, end, row_start);
+    case WEFT_F64: load_as(task, items, WEFT_F64, 8, begin, end, row_start); break;
+    case WEFT_F32: load_as(task, items, WEFT_F32, 4, begin, end, row_start); break;
+    case WEFT_S64: load_as(task, items, WEFT_S64, 8, begin, end, row_start); break;
+    case WEFT_S32: load_as(task, items, WEFT_S32, 4, begin, end, row_start); break;
+    default: load_as(task, items, WEFT_U8, 1, begin, end, row_start);
     }
 }
 
@@ -185,19 +186,91 @@ static void sort_items(const sorting *task, item *from, item *to, int64_t first,
         sort_buckets(&step, 0, digits);
 }
 
-static void load_piece(void *context, int64_t begin, int64_t end)
+#ifdef __x86_64__
+/* A key's place is the number of smaller ones, which takes no branch, and then its turn among equal
+ * ones. */
+static WEFT_AVX2 void sort_by_ranks(const sorting *task, const item *from, item *to, int64_t first)
 {
-    load(context, begin, end, 0);
+    int64_t keys[RANKING_LIMIT], ranks[RANKING_LIMIT], count = task->length;
+    uint8_t taken[RANKING_LIMIT] = {0};
+    for (int64_t i = 0; i < ((count + 15) & -16); i++)
+        keys[i] = i < count ? (int64_t)(from[i].key ^ 1ul << 63) : 0;
+    for (int64_t i = 0; i < count; i += 16) {
+        __m256i smaller[4] = {{0}};
+        for (int64_t j = 0; j < count; j++)
+            for (int64_t k = 0; k < 4; k++)
+                smaller[k] -= _mm256_cmpgt_epi64(_mm256_loadu_si256((void *)(keys + i + 4 * k)),
+                                                 _mm256_set1_epi64x(keys[j]));
+        for (int64_t k = 0; k < 4; k++)
+            _mm256_storeu_si256((void *)(ranks + i + 4 * k), smaller[k]);
+    }
+    for (int64_t i = 0; i < count; i++)
+        to[ranks[i] + taken[ranks[i]]++] = from[i];
+    store(task, to, first, count);
+}
+#endif
+
+/* Bytes are their own digits. */
+static void sort_bytes(void *context, int64_t begin, int64_t end)
+{
+    const sorting *task = context;
+    for (int64_t row = begin, length = task->length; row < end; row++) {
+        const uint8_t *bytes = (const uint8_t *)task->input + row * length;
+        int64_t places[UINT8_MAX + 1] = {0}, *positions = (int64_t *)task->output;
+        for (int64_t i = 0; i < length; i++)
+            places[bytes[i]]++;
+        for (int64_t byte = 0, start = row * length; byte <= UINT8_MAX; byte++) {
+            int64_t size = places[byte];
+            if (!task->positions && size > 0)
+                memset(task->output + start, (int)byte, (size_t)size);
+            places[byte] = start;
+            start += size;
+        }
+        for (int64_t i = 0; task->positions && i < length; i++)
+            positions[places[bytes[i]]++] = i;
+    }
 }
 
+static void load_piece(void *context, int64_t begin, int64_t end)
+{
+    const sorting *task = context;
+    load(task, task->items + begin, begin, end, 0);
+}
+
+static void sort_row(const sorting *task, item *items, item *spare, int64_t first)
+{
+    load(task, items, first, first + task->length, first);
+#ifdef __x86_64__
+    if (task->length > 4 && task->length <= RANKING_LIMIT && weft_has_avx2()) {
+        sort_by_ranks(task, items, spare, first);
+        return;
+    }
+#endif
+    sort_items(task, items, spare, first, task->length);
+}
+
+/* Each thread uses the room of its first row for all of them, so that it stays in the cache. */
 static void sort_rows(void *context, int64_t begin, int64_t end)
 {
     const sorting *task = context;
-    for (int64_t row = begin; row < end; row++) {
-        int64_t first = row * task->length;
-        load(task, first, first + task->length, first);
-        sort_items(task, task->items + first, task->spare + first, first, task->length);
+    int64_t room = begin * task->length;
+    for (int64_t row = begin; row < end; row++)
+        sort_row(task, task->items + room, task->spare + room, row * task->length);
+}
+
+static void sort_by_digits(weft_vm *vm, sorting *task, int64_t count)
+{
+    weft_value room =
+        weft_array_new_host(vm, WEFT_C128, 2, (int64_t[]){2, count}, (void **)&task->items);
+    task->spare = task->items + count;
+    if (count == task->length && count > GRAIN) {
+        weft_parallel_for(count, (int64_t)PIECES * GRAIN, load_piece, task);
+        sort_items(task, task->items, task->spare, 0, count);
+    } else {
+        weft_parallel_for(count / task->length, weft_divide_up(GRAIN, task->length), sort_rows,
+                          task);
     }
+    weft_array_free(vm, room);
 }
 
 WEFT_PRIMITIVE(sort_rows, "%sort-rows", "array positions?", 2, 2,
@@ -214,23 +287,13 @@ WEFT_PRIMITIVE(sort_rows, "%sort-rows", "array positions?", 2, 2,
     weft_value result = weft_array_new_host(vm, task.positions ? WEFT_S64 : view->type, view->rank,
                                             view->shape, (void **)&task.output);
     int64_t count = weft_view_count(view);
-    if (count == 0 ||
-        (!task.positions && weft_sort_with_vectors(task.type, task.input, task.output,
-                                                   count / task.length, task.length))) {
-        WEFT_KEEP(dense);
-        return weft_array_result(vm, result);
-    }
-    weft_value room =
-        weft_array_new_host(vm, WEFT_C128, 2, (int64_t[]){2, count}, (void **)&task.items);
-    task.spare = task.items + count;
-    if (count == task.length) {
-        weft_parallel_for(count, (int64_t)PIECES * GRAIN, load_piece, &task);
-        sort_items(&task, task.items, task.spare, 0, count);
-    } else {
-        weft_parallel_for(count / task.length, weft_divide_up(GRAIN, task.length), sort_rows,
-                          &task);
-    }
-    weft_array_free(vm, room);
-    WEFT_KEEP(dense);
+    int64_t rows = count > 0 ? count / task.length : 0;
+    if (weft_dtype_size(task.type) == 1 && task.length > RANKING_LIMIT)
+        weft_parallel_for(rows, weft_divide_up(8 * (int64_t)GRAIN, task.length), sort_bytes, &task);
+    else if (rows > 0 &&
+             (task.positions ||
+              !weft_sort_with_vectors(task.type, task.input, task.output, rows, task.length)))
+        sort_by_digits(vm, &task, count);
+    weft_array_discard(vm, dense, argv[0]);
     return weft_array_result(vm, result);
 }

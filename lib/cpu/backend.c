@@ -114,6 +114,40 @@ static void run_kernel(void *payload)
     weft_parallel_for(task->count, task->grain, run_range, &call);
 }
 
+static int64_t grain_of(const weft_launch *launch)
+{
+    return launch->grain > 0 ? launch->grain : DEFAULT_GRAIN;
+}
+
+static bool is_brief(const weft_launch *launch)
+{
+    return launch->count / BRIEF_GRAINS <= grain_of(launch);
+}
+
+bool weft_kernel_run_at_once(weft_stream *stream, const weft_kernel *kernel,
+                             const weft_launch *launch, void *const *values, int value_count,
+                             const weft_view *const *views, int view_count)
+{
+    if (launch->fault_sites || weft_tracing || !is_brief(launch) ||
+        value_count + view_count > WEFT_MAX_ARGUMENTS || !weft_cpu_runs_at_once(stream->native))
+        return false;
+    kernel_call call;
+    char *addresses[WEFT_MAX_ARGUMENTS];
+    call.function = (weft_cpu_kernel *)kernel->function;
+    for (int i = 0; i < value_count; i++)
+        call.arguments[i] = values[i];
+    for (int i = 0; i < view_count; i++) {
+        const weft_buffer *buffer = views[i]->buffer;
+        if (buffer->claim_count > 0 || buffer->taint)
+            return false;
+        addresses[i] =
+            (char *)buffer->data + views[i]->offset * (int64_t)weft_dtype_size(views[i]->type);
+        call.arguments[value_count + i] = &addresses[i];
+    }
+    weft_parallel_for(launch->count, grain_of(launch), run_range, &call);
+    return true;
+}
+
 static weft_rt_status launch(void *device, void *stream, void *function,
                              const weft_launch_args *args)
 {
@@ -121,7 +155,7 @@ static weft_rt_status launch(void *device, void *stream, void *function,
     kernel_task task;
     task.function = (weft_cpu_kernel *)function;
     task.count = args->geometry->count;
-    task.grain = args->geometry->grain > 0 ? args->geometry->grain : DEFAULT_GRAIN;
+    task.grain = grain_of(args->geometry);
     task.parameter_count = args->parameter_count;
     size_t used = 0;
     for (int i = 0; i < args->parameter_count; i++) {
@@ -137,8 +171,8 @@ static weft_rt_status launch(void *device, void *stream, void *function,
         }
         used += parameter->is_memory ? 16 : weft_round_up(parameter->bytes, 16);
     }
-    bool brief = task.count / BRIEF_GRAINS <= task.grain;
-    return weft_cpu_submit(stream, run_kernel, &task, offsetof(kernel_task, values) + used, brief);
+    return weft_cpu_submit(stream, run_kernel, &task, offsetof(kernel_task, values) + used,
+                           is_brief(args->geometry));
 }
 
 /* The portable runtime calls strided.c for copies and fills, and orders CPU

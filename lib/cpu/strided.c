@@ -2,21 +2,17 @@
  *
  * The last axis and one other form a plane, which is cut into tiles. */
 #include "lib/cpu/cpu.h"
+#include "lib/cpu/plane.h"
 
 #include <stdlib.h>
 #include <string.h>
-#if defined(__SSE2__)
-#include <emmintrin.h>
-#endif
 
 #define TILE_BYTES (64 * 1024)
 #define GRAIN_BYTES (256 * 1024)
 #define UNCACHED_BYTES (64 << 20)
 #define BRIEF_BYTES (8 * WEFT_MIB)
 
-typedef struct axis {
-    int64_t length, to_step, from_step; /* steps are in bytes */
-} axis;
+typedef weft_copy_axis axis;
 
 typedef struct strided_copy {
     char *to;
@@ -28,57 +24,20 @@ typedef struct strided_copy {
     char element[16];
 } strided_copy;
 
-static inline __attribute__((always_inline)) void
-copy_elements(char *restrict to, const char *restrict from, axis rows, axis columns, int64_t size)
-{
-    if (columns.to_step == size && columns.from_step == 0) {
-        for (int64_t row = 0; row < rows.length; row++, to += rows.to_step, from += rows.from_step)
-            for (int64_t column = 0; column < columns.length; column++)
-                memcpy(to + column * size, from, (size_t)size);
-        return;
-    }
-    /* When transposing, a band of columns reads few enough lines to stay cached. */
-    int64_t band = llabs(rows.from_step) < llabs(columns.from_step) ? 16 : columns.length;
-    for (int64_t first = 0; first < columns.length; first += band) {
-        int64_t end = weft_min64(first + band, columns.length);
-        for (int64_t row = 0; row < rows.length; row++)
-#pragma GCC unroll 8
-            for (int64_t column = first; column < end; column++)
-                memcpy(to + row * rows.to_step + column * columns.to_step,
-                       from + row * rows.from_step + column * columns.from_step, (size_t)size);
-    }
-}
-
 void weft_cpu_repeat(char *to, size_t bytes, const void *element, size_t size)
 {
-    axis row = {1, 0, 0};
-    switch (size) {
-    case 1: memset(to, *(const char *)element, bytes); break;
-    case 4: copy_elements(to, element, row, (axis){(int64_t)bytes / 4, 4, 0}, 4); break;
-    case 8: copy_elements(to, element, row, (axis){(int64_t)bytes / 8, 8, 0}, 8); break;
-    default: copy_elements(to, element, row, (axis){(int64_t)bytes / 16, 16, 0}, 16); break;
-    }
-}
-
-static void copy_tile(char *to, const char *from, axis rows, axis columns, int64_t size)
-{
-    if (columns.to_step == size && columns.from_step == size && columns.length * size >= 32) {
-        for (int64_t row = 0; row < rows.length; row++)
-            memcpy(to + row * rows.to_step, from + row * rows.from_step,
-                   (size_t)(columns.length * size));
-        return;
-    }
-    switch (size) {
-    case 1: copy_elements(to, from, rows, columns, 1); break;
-    case 4: copy_elements(to, from, rows, columns, 4); break;
-    case 8: copy_elements(to, from, rows, columns, 8); break;
-    default: copy_elements(to, from, rows, columns, 16); break;
-    }
+    if (memcmp(element, (const char *)element + 1, size - 1) == 0)
+        memset(to, *(const char *)element, bytes);
+    else
+        weft_copy_plane(to, element, (axis){1, 0, 0},
+                        (axis){(int64_t)(bytes / size), (int64_t)size, 0}, (int64_t)size);
 }
 
 /* Take the tile of WHOLE that the low digit of *INDEX names. */
 static axis take_tile(axis whole, int64_t tile, int64_t *index, char **to, const char **from)
 {
+    if (whole.length <= tile)
+        return whole;
     int64_t count = weft_divide_up(whole.length, tile), start = *index % count * tile;
     *index /= count;
     *to += start * whole.to_step;
@@ -98,7 +57,7 @@ static void copy_tiles(void *context, int64_t begin, int64_t end)
         axis rows = take_tile(copy->rows, copy->tile_rows, &index, &to, &from);
         for (int i = copy->outer_count - 1; i >= 0; i--)
             take_tile(copy->outer[i], 1, &index, &to, &from);
-        copy_tile(to, from, rows, columns, copy->size);
+        weft_copy_plane(to, from, rows, columns, copy->size);
     }
 }
 
@@ -112,18 +71,9 @@ static void copy_bytes(void *context, int64_t begin, int64_t end)
  * ranges of several threads make one. */
 static void stream_bytes(void *context, int64_t begin, int64_t end)
 {
-#if defined(__SSE2__)
     const strided_copy *copy = context;
-    int64_t aligned = weft_min64(end, begin + (int64_t)(-(uintptr_t)(copy->to + begin) % 64));
-    copy_bytes(context, begin, aligned);
-    char *to = copy->to;
-    const char *from = copy->from;
-    for (begin = aligned; begin + 64 <= end; begin += 64)
-        for (int64_t at = begin; at < begin + 64; at += 16)
-            _mm_stream_si128((__m128i *)(to + at), _mm_loadu_si128((const __m128i *)(from + at)));
-    _mm_sfence();
-#endif
-    copy_bytes(context, begin, end);
+    weft_copy_uncached(copy->to + begin, copy->from + begin, end - begin);
+    weft_uncached_fence();
 }
 
 static void run_copy(void *payload)

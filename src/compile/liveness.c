@@ -72,7 +72,8 @@ const weft_register_set *weft_code_liveness(weft_vm *vm, weft_code *code)
         changed = false;
         for (size_t i = count; i-- > 0;) {
             const weft_instruction *at = &code->instructions[i];
-            weft_register_set set = 1 | weft_registers_read(at) | (live_after(at, &live[i]) & ~weft_registers_written(at));
+            weft_register_set set = 1 | weft_registers_read(at) |
+                                    (live_after(at, &live[i]) & ~weft_registers_written(at));
             changed |= set != live[i];
             live[i] = set;
         }

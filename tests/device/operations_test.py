@@ -32,6 +32,8 @@ def pick(choices):
 
 def random_shape(least_rank=0, empty=True):
     """Extents on both sides of the drivers' thresholds, with up to 400,000 elements."""
+    if rng.random() < 0.2:
+        return [pick([1, 2, 3, 4, 5, 7]) for _ in range(rng.integers(3, 7))]
     while True:
         shape = [pick([1, 2, 3, 5, 8, 17, 33, 64, 300, 1025, 9000, 70001] + [0] * empty)
                  for _ in range(rng.integers(least_rank, 5))]

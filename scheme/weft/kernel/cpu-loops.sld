@@ -43,7 +43,6 @@
               (independent-loop program
                                 (call-element program layout (places "&" "out" outputs "i"))))))
 
-    (define lane-count 32)
     (define rows-at-once 8)
 
     ;; The cases are those of enum block_mode.
@@ -61,25 +60,32 @@
         (define (lanes prefix index) (places prefix "lane" types index))
         (define (over-lanes count . body)
           (list (substitute "for (s64 j = 0; j < $0; j++) {" count) body "}"))
-        (define (halve count)
-          (if (= count 1)
+        (define (halve count until)
+          (if (= count until)
               '()
               (let ((half (quotient count 2)))
                 (list (over-lanes half (call-function program "combine" (lanes "" "j")
                                                       (lanes "" (substitute "j + $0" half))
                                                       (lanes "&" "j")))
-                      (halve half)))))
-        ;; Independent lanes, which the C compiler keeps in vector registers.
-        (define (in-lanes count)
-          (list (substitute "if (n >= $0) {" count)
-                (each types (lambda (type k) (substitute "$0 lane$1[$2];" (c-type type) k count)))
-                (over-lanes count "const s64 i = j;" (call-element program layout (lanes "&" "j")))
-                (substitute "for (next = $0; next + $0 <= n; next += $0) {" count)
+                      (halve half until)))))
+        (define (start-lanes count)
+          (list (over-lanes count "const s64 i = j;" (call-element program layout (lanes "&" "j")))
+                (substitute "next = $0;" count)))
+        (define (advance-lanes count)
+          (list (substitute "for (; next + $0 <= n; next += $0) {" count)
                 (over-lanes count "const s64 i = next + j;" (declare-locals)
                             (call-element program layout (locals "&"))
                             (call-function program "combine" (lanes "" "j") (locals "") (lanes "&" "j")))
-                "}"
-                (halve count)
+                "}"))
+        ;; Independent lanes, which the C compiler keeps in vector registers: many while there are
+        ;; enough elements, and then few.
+        (define (in-lanes many few)
+          (list (substitute "if (n >= $0) {" few)
+                (each types (lambda (type k) (substitute "$0 lane$1[$2];" (c-type type) k many)))
+                (substitute "if (n >= $0) {" many)
+                (start-lanes many) (advance-lanes many) (halve many few)
+                "} else {" (start-lanes few) "}"
+                (advance-lanes few) (halve few 1)
                 (copy (totals "") (lanes "" "0"))
                 "}"))
         (define (several-rows)
@@ -108,7 +114,7 @@
               "s64 next = 0;"
               (each types (lambda (type k) (substitute "$0 total$1 = 0;" (c-type type) k)))
               (and (program-commutative? program) (> (program-width program) 1)
-                   (in-lanes lane-count))
+                   (in-lanes 32 8))
               "for (s64 i = next; i < n; i++) {"
               (declare-locals)
               (call-element program layout (locals "&"))
