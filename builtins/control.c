@@ -86,6 +86,16 @@ CONTROL_PRIMITIVE(reinstate, "%reinstate", "continuation values", 2, 2,
     return weft_continuation_reinstate(vm, arg_continuation(vm, argv), argv[1]);
 }
 
+CONTROL_PRIMITIVE(call_in, "%call-in", "continuation thunk", 2, 2,
+                  "Call THUNK in CONTINUATION without running dynamic-wind thunks.")
+{
+    weft_value thunk = weft_arg_procedure(vm, argv, 1);
+    weft_continuation_reinstate(vm, arg_continuation(vm, argv), WEFT_VOID);
+    vm->frame[0] = thunk;
+    vm->argument_count = 0;
+    return WEFT_TAIL_CALL;
+}
+
 /* The dynamic environment */
 
 static weft_value exchange(weft_value *place, int argc, const weft_value *argv)

@@ -85,7 +85,9 @@
     X(TAIL_CALL)  /* the same, in place of this frame */                                           \
     X(RETURN)     /* right */                                                                      \
     X(JUMP)       /* by `jump' instructions */                                                     \
-    X(LOOP)       /* a loop's head, which polls; k is where its machine code starts */
+    X(LOOP)       /* a loop's head, which polls; k is where its machine code starts */             \
+    X(DECODE) /* stands for all of a built-in procedure that has not run: k is its place in the    \
+                 image */
 
 typedef enum weft_operation {
 #define X(name, ...) WEFT_OP_##name,
@@ -128,10 +130,12 @@ typedef struct weft_cell {
     weft_value value; /* WEFT_UNBOUND until defined */
     weft_value name;
     struct weft_environment *home;
-    weft_value documentation;   /* a string or #f */
-    bool varies;                /* it is assigned, or has been redefined under machine code */
-    bool assumed;               /* machine code takes it for a constant */
-    bool declared;              /* a definition of it has been seen */
+    weft_value documentation;           /* a string or #f */
+    bool varies;                        /* it is assigned, or is redefined again and again */
+    bool assumed;                       /* something takes it for a constant */
+    uint8_t redefinitions;              /* while it was assumed */
+    bool declared;                      /* a definition of it has been seen */
+    struct weft_dependents *dependents; /* the machine code that takes it for a constant, or NULL */
     const weft_symbol *similar; /* a local variable that a use of it may have meant, or NULL */
 } weft_cell;
 

@@ -6,14 +6,17 @@
 #include <pthread.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <time.h>
 #include <unistd.h>
 
 #define MEBIBYTE ((size_t)1 << 20)
+#define LEAST_BUDGET_BYTES (8 * MEBIBYTE)
 
 int weft_exact_kind, weft_builtin_code_kind;
 bool weft_owns_collector;
 _Atomic size_t weft_outgrown_limit_bytes;
 _Atomic uint64_t weft_thread_epoch = 1;
+static _Atomic size_t limit_bytes;
 static pthread_key_t registration;
 /* This thread is registered, and by weft. A host may end its own registrations at any time. */
 static _Thread_local bool adopted;
@@ -113,6 +116,43 @@ static void tell_stack_bottom(void)
 #endif
 }
 
+static size_t least(size_t left, size_t right)
+{
+    return left < right ? left : right;
+}
+
+/* What to allocate before the next collection, if that is more than Boehm's own choice, the size of
+ * the live data. While memory is cheap it is what takes a few times as long as MARKING_NANOSECONDS.
+ */
+static size_t budget_bytes(size_t used_bytes, size_t marking_nanoseconds)
+{
+    enum { BYTES_PER_NANOSECOND = 3 };
+    size_t limit = limit_bytes;
+    /* A collection just short of the limit would be followed by another at it. */
+    if (used_bytes > limit / 8 * 3 && used_bytes < limit && marking_nanoseconds > used_bytes / 8)
+        return limit - used_bytes;
+    return least(marking_nanoseconds * BYTES_PER_NANOSECOND, least(3 * used_bytes, 256 * MEBIBYTE));
+}
+
+/* Runs with the collector's lock held. It reads processor time, so that a busy machine does not
+ * pass for a large heap. */
+static void GC_CALLBACK pace_collections(GC_EventType event)
+{
+    static size_t start_nanoseconds;
+    if (event != GC_EVENT_START && event != GC_EVENT_END)
+        return;
+    struct timespec now;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    size_t nanoseconds = (size_t)now.tv_sec * 1000000000 + (size_t)now.tv_nsec;
+    if (event == GC_EVENT_START) {
+        start_nanoseconds = nanoseconds;
+        return;
+    }
+    size_t bytes =
+        budget_bytes(GC_get_heap_size() - GC_get_free_bytes(), nanoseconds - start_nanoseconds);
+    GC_set_min_bytes_allocd(bytes > LEAST_BUDGET_BYTES ? bytes : LEAST_BUDGET_BYTES);
+}
+
 static void initialise_collector(void)
 {
     GC_set_all_interior_pointers(1);
@@ -121,11 +161,12 @@ static void initialise_collector(void)
     GC_set_warn_proc(GC_ignore_warn_proc);
     GC_register_has_static_roots_callback(may_hold_roots);
     GC_set_dont_precollect(1);
-    GC_set_min_bytes_allocd(8 * MEBIBYTE);
+    GC_set_min_bytes_allocd(LEAST_BUDGET_BYTES);
     GC_set_free_space_divisor(2);
     unblock_signals();
     tell_stack_bottom();
     GC_INIT();
+    GC_set_on_collection_event(pace_collections);
     weft_owns_collector = !GC_is_incremental_mode();
     adopt_thread();
     prepare_first_heap();
@@ -166,7 +207,7 @@ bool weft_heap_start(void)
 
 void weft_heap_set_limit(size_t bytes)
 {
-    GC_set_max_heap_size(bytes);
+    GC_set_max_heap_size(limit_bytes = bytes);
     /* With less than this, an interpreter could not even report that it has run out. */
     size_t kept = bytes < 8 * MEBIBYTE ? 8 * MEBIBYTE : bytes;
     GC_word heap = 0, unmapped = 0;

@@ -34,11 +34,14 @@ weft_cell *weft_cell_new(weft_vm *vm, weft_environment *home, weft_value name)
 
 void weft_cell_set(weft_vm *vm, weft_cell *cell, weft_value value)
 {
+    /* A procedure that is corrected at the REPL stays as fast as it was. */
+    enum { MOST_REDEFINITIONS = 20 };
     if (cell->assumed) {
-        cell->varies = true;
+        cell->assumed = false;
+        cell->varies |= ++cell->redefinitions >= MOST_REDEFINITIONS;
         vm->redefinitions++;
         weft_keep_temporaries(vm);
-        weft_native_forget(vm, cell);
+        weft_native_forget(cell);
     }
     cell->value = value;
 }
@@ -60,7 +63,8 @@ static weft_value make_primitive_binding(weft_vm *vm, weft_value symbol)
 
 weft_value weft_library_export(weft_vm *vm, weft_environment *library, weft_value symbol)
 {
-    weft_value binding = weft_table_get(&library->exports, symbol);
+    weft_value binding =
+        weft_image_table_get(vm, &library->exports, library->image_exports, symbol);
     if (binding == WEFT_UNBOUND && library == vm->primitives &&
         weft_has_type(symbol, WEFT_SYMBOL) &&
         strlen(weft_symbol_name(symbol)) == weft_length(symbol)) {
@@ -93,6 +97,7 @@ weft_value weft_library_exports(weft_vm *vm, weft_environment *library)
         for (const weft_special_form *special = weft_special_forms; special->name; special++)
             weft_library_export(vm, library, weft_intern(vm, special->name));
     }
+    weft_image_table_fill(vm, &library->exports, library->image_exports);
     return add_keys(vm, &library->exports, WEFT_NIL);
 }
 
@@ -105,13 +110,22 @@ static weft_value autoload_source(weft_vm *vm, const weft_image_export *export)
 
 static weft_value autoload(weft_vm *vm, weft_value symbol)
 {
+    weft_value binding = weft_table_get(&vm->autoloaded, symbol);
+    if (binding != WEFT_UNBOUND)
+        return binding;
     weft_image_export export;
     for (size_t i = weft_image_find_export(weft_symbol_name(symbol));
-         weft_image_export_at(i, &export) && !strcmp(export.name, weft_symbol_name(symbol)); i++)
-        if (autoload_source(vm, &export) != WEFT_FALSE)
-            return weft_library_export(vm, weft_library_load(vm, autoload_source(vm, &export)),
-                                       symbol);
-    return WEFT_UNBOUND;
+         weft_image_export_at(i, &export) && !strcmp(export.name, weft_symbol_name(symbol)); i++) {
+        weft_value source = autoload_source(vm, &export);
+        if (source == WEFT_FALSE)
+            continue;
+        weft_environment *library = weft_library_load(vm, source);
+        binding = weft_library_export(vm, library, symbol);
+        if (library->builtin)
+            weft_table_put(vm, &vm->autoloaded, symbol, binding);
+        break;
+    }
+    return binding;
 }
 
 weft_value weft_environment_find(weft_vm *vm, weft_environment *environment, weft_value identifier)
@@ -119,7 +133,8 @@ weft_value weft_environment_find(weft_vm *vm, weft_environment *environment, wef
     if (weft_has_type(identifier, WEFT_ALIAS) && !environment->builtin)
         return weft_table_get(&WEFT_AS(weft_alias, identifier)->definitions,
                               weft_object(environment));
-    weft_value binding = weft_table_get(&environment->scope.bindings, identifier);
+    weft_value binding = weft_image_table_get(vm, &environment->scope.bindings,
+                                              environment->image_bindings, identifier);
     if (binding != WEFT_UNBOUND || !weft_has_type(identifier, WEFT_SYMBOL))
         return binding;
     for (weft_value rest = environment->open; rest != WEFT_NIL; rest = weft_cdr(rest)) {
@@ -150,6 +165,7 @@ weft_cell *weft_environment_cell(weft_vm *vm, weft_environment *environment, wef
 weft_value weft_environment_names(weft_vm *vm, weft_environment *environment)
 {
     weft_table names = {0};
+    weft_image_table_fill(vm, &environment->scope.bindings, environment->image_bindings);
     for (weft_value rest = add_keys(vm, &environment->scope.bindings, WEFT_NIL); rest != WEFT_NIL;
          rest = weft_cdr(rest))
         weft_table_put(vm, &names, weft_car(rest), WEFT_TRUE);

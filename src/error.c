@@ -14,7 +14,7 @@ enum { WALK_LIMIT = 200 };
 typedef struct site_walk {
     weft_stack_walk stack;
     const weft_instruction *waiting; /* to be visited next */
-    bool in_builtin;                 /* the code visited last */
+    const weft_instruction *last;    /* visited */
     int steps;
 } site_walk;
 
@@ -28,7 +28,13 @@ static site_walk start_walk(const weft_vm *vm)
     return walk;
 }
 
-static const weft_instruction *next_site(const weft_vm *vm, site_walk *walk)
+/* Finding a site's code is most of the cost of a step, so it is done only on demand. */
+static bool is_in_builtin(const site_walk *walk)
+{
+    return walk->last && weft_code_at(walk->last)->builtin;
+}
+
+static inline const weft_instruction *next_site(const weft_vm *vm, site_walk *walk)
 {
     const weft_instruction *site = walk->waiting;
     walk->waiting = NULL;
@@ -38,13 +44,13 @@ static const weft_instruction *next_site(const weft_vm *vm, site_walk *walk)
         /* A tail call into a library left no frame for the user's line, but it left a note. */
         bool noted =
             vm->tail_return == site || (at_bottom && vm->tail_return == &weft_stack_bottom);
-        if (walk->in_builtin && vm->tail_site && noted) {
+        if (noted && vm->tail_site && is_in_builtin(walk)) {
             walk->waiting = site;
             site = vm->tail_site;
         }
     }
     if (site)
-        walk->in_builtin = weft_code_at(site)->builtin;
+        walk->last = site;
     return site;
 }
 
@@ -58,7 +64,7 @@ weft_position weft_current_position(weft_vm *vm)
 {
     site_walk walk = start_walk(vm);
     for (const weft_instruction *site; (site = next_site(vm, &walk));)
-        if (!walk.in_builtin && weft_site_position(site) != WEFT_NO_POSITION)
+        if (!is_in_builtin(&walk) && weft_site_position(site) != WEFT_NO_POSITION)
             return weft_site_position(site);
     return WEFT_NO_POSITION;
 }
@@ -103,7 +109,7 @@ static const char *culprit(weft_vm *vm)
         return primitive ? primitive->name : NULL;
     weft_value name = WEFT_FALSE;
     site_walk walk = start_walk(vm);
-    for (const weft_instruction *site; (site = next_site(vm, &walk)) && walk.in_builtin;) {
+    for (const weft_instruction *site; (site = next_site(vm, &walk)) && is_in_builtin(&walk);) {
         weft_value caller = weft_code_at(site)->name;
         if (caller != WEFT_FALSE && weft_symbol_name(caller)[0] != '%')
             name = caller;

@@ -4,7 +4,7 @@
  * way it notes the kinds of number that it meets, for the native compiler. */
 #include "src/interpreter.h"
 
-#include "src/library.h"
+#include "src/image/image.h"
 #include "src/native/native.h"
 #include "src/record.h"
 #include "src/stack.h"
@@ -123,7 +123,7 @@ static void note_callee(weft_vm *vm, const weft_value *frame, weft_instruction *
 /* A global that does not change is known without it. */
 #define NOTE_CALLEE()                                                                              \
     if (vm->first_heat && !(ip->flags & WEFT_FLAG_SAW_OTHER) &&                                    \
-        ip[-1].operation != WEFT_OP_GLOBAL) {                                                      \
+        (ip[-1].operation != WEFT_OP_GLOBAL || ((weft_cell *)ip[-1].k)->varies)) {                 \
         SAVE();                                                                                    \
         note_callee(vm, frame, ip);                                                                \
     }
@@ -278,6 +278,10 @@ LOOP:
     if (!ip->k)
         NEXT();
     return (handover){(const void *)ip->k, WEFT_VOID};
+DECODE:
+    SAVE();
+    weft_image_decode(vm, weft_closure_of(frame[0])->code);
+    DISPATCH();
 
 MOVE:
     RESULT(RIGHT);

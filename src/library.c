@@ -26,21 +26,32 @@ weft_value weft_library_name(weft_vm *vm, const char *text)
     return name.head;
 }
 
+/* NULL for what can be no part of a library's name. */
+static const char *part_text(weft_vm *vm, weft_value part)
+{
+    if (weft_has_type(part, WEFT_SYMBOL))
+        return weft_symbol_name(part);
+    return weft_is_fixnum(part) && weft_fixnum_value(part) >= 0
+               ? weft_format(vm, "%" PRId64, weft_fixnum_value(part))
+               : NULL;
+}
+
 const char *weft_library_text(weft_vm *vm, weft_value name, char separator)
 {
-    const char *text = NULL;
-    if (weft_list_length(name) < 0)
+    if (weft_list_length(name) < 1)
         return NULL;
-    for (; name != WEFT_NIL; name = weft_cdr(name)) {
-        weft_value part = weft_car(name);
-        const char *word;
-        if (weft_has_type(part, WEFT_SYMBOL))
-            word = weft_symbol_name(part);
-        else if (weft_is_fixnum(part) && weft_fixnum_value(part) >= 0)
-            word = weft_format(vm, "%" PRId64, weft_fixnum_value(part));
-        else
+    size_t bytes = 0;
+    for (weft_value rest = name; rest != WEFT_NIL; rest = weft_cdr(rest)) {
+        const char *word = part_text(vm, weft_car(rest));
+        if (!word)
             return NULL;
-        text = text ? weft_format(vm, "%s%c%s", text, separator, word) : word;
+        bytes += strlen(word) + 1;
+    }
+    char *text = weft_allocate_bytes(vm, bytes), *end = text;
+    for (; name != WEFT_NIL; name = weft_cdr(name)) {
+        end = stpcpy(end, part_text(vm, weft_car(name)));
+        if (weft_cdr(name) != WEFT_NIL)
+            *end++ = separator;
     }
     return text;
 }
@@ -53,33 +64,59 @@ static bool is_among(weft_vm *vm, weft_value name, weft_value names)
     return false;
 }
 
-/* Where vm->libraries holds the library NAME; at its end when there is none. */
-static weft_value *registry_link(weft_vm *vm, weft_value name)
+static weft_value name_hash(weft_value name)
 {
-    weft_value *link = &vm->libraries;
-    while (*link != WEFT_NIL &&
-           !weft_equal(vm, WEFT_AS(weft_environment, weft_car(*link))->name, name))
-        link = &weft_cdr(*link);
-    return link;
+    uint64_t hash = 0;
+    for (ptrdiff_t count = weft_list_length(name); count > 0; count--, name = weft_cdr(name))
+        hash = (hash + weft_car(name)) * 0x9e3779b97f4a7c15U;
+    return weft_fixnum((int64_t)(hash >> 32));
+}
+
+/* The libraries whose names have the hash of NAME. */
+static weft_value namesakes(const weft_vm *vm, weft_value name)
+{
+    weft_value libraries = weft_table_get(&vm->libraries, name_hash(name));
+    return libraries == WEFT_UNBOUND ? WEFT_NIL : libraries;
 }
 
 weft_environment *weft_library_registered(weft_vm *vm, weft_value name)
 {
-    weft_value entry = *registry_link(vm, name);
-    return entry == WEFT_NIL ? NULL : WEFT_AS(weft_environment, weft_car(entry));
+    for (weft_value rest = namesakes(vm, name); rest != WEFT_NIL; rest = weft_cdr(rest))
+        if (weft_equal(vm, WEFT_AS(weft_environment, weft_car(rest))->name, name))
+            return WEFT_AS(weft_environment, weft_car(rest));
+    return NULL;
+}
+
+/* Let NAME mean what the list REPLACEMENT holds: one library, or none. */
+static void replace(weft_vm *vm, weft_value name, weft_value replacement)
+{
+    for (weft_value rest = namesakes(vm, name); rest != WEFT_NIL; rest = weft_cdr(rest))
+        if (!weft_equal(vm, WEFT_AS(weft_environment, weft_car(rest))->name, name))
+            replacement = weft_cons(vm, weft_car(rest), replacement);
+    weft_table_put(vm, &vm->libraries, name_hash(name), replacement);
+    vm->autoloaded = (weft_table){0};
 }
 
 void weft_library_register(weft_vm *vm, weft_environment *library)
 {
-    weft_value *link = registry_link(vm, library->name);
-    *link = weft_cons(vm, weft_object(library), *link == WEFT_NIL ? WEFT_NIL : weft_cdr(*link));
+    replace(vm, library->name, WEFT_LIST(vm, weft_object(library)));
 }
 
 void weft_library_forget(weft_vm *vm, weft_value name)
 {
-    weft_value *link = registry_link(vm, name);
-    if (*link != WEFT_NIL)
-        *link = weft_cdr(*link);
+    replace(vm, name, WEFT_NIL);
+}
+
+void weft_library_limit(weft_vm *vm, weft_value importable)
+{
+    vm->importable = importable;
+    vm->autoloaded = (weft_table){0};
+    /* Those defined so far had the wider rights, so they too have to be in the list. */
+    size_t cursor = 0;
+    for (const weft_table_entry *entry;
+         importable != WEFT_TRUE && (entry = weft_table_next(&vm->libraries, &cursor));)
+        for (weft_value rest = entry->value; rest != WEFT_NIL; rest = weft_cdr(rest))
+            WEFT_AS(weft_environment, weft_car(rest))->trusted = true;
 }
 
 bool weft_library_is_builtin(weft_vm *vm, weft_value name)
@@ -235,11 +272,21 @@ weft_environment *weft_library_load(weft_vm *vm, weft_value name)
     return library;
 }
 
+static weft_environment *own_library(weft_vm *vm, const char *name)
+{
+    return weft_image_library(vm, name) ?: weft_library_load(vm, weft_library_name(vm, name));
+}
+
+weft_environment *weft_core_library(weft_vm *vm)
+{
+    return vm->core ?: (vm->core = own_library(vm, "weft core"));
+}
+
 weft_value weft_library_value(weft_vm *vm, const char *name, const char *export)
 {
     weft_value symbol = weft_intern(vm, export);
     weft_environment *library =
-        weft_image_library(vm, name) ?: weft_library_load(vm, weft_library_name(vm, name));
+        strcmp(name, "weft core") == 0 ? weft_core_library(vm) : own_library(vm, name);
     weft_value binding = weft_library_export(vm, library, symbol);
     if (!weft_has_type(binding, WEFT_CELL))
         WEFT_RAISE(vm, weft_format(vm, "(%s) exports no such variable", name), symbol);

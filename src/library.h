@@ -15,11 +15,14 @@ typedef struct weft_environment {
     uint64_t header;
     weft_value name; /* of a library, or #f */
     weft_scope scope;
-    weft_value open;    /* the libraries that it imports whole, newest first */
+    weft_value open;    /* the built-in and growing libraries that it imports whole, newest first */
     weft_value needs;   /* all those that it imports from */
     weft_table exports; /* symbol -> cell or macro */
     weft_value steps;   /* of a built-in library: the thunks that ran its body, newest first */
+    /* Where the image has the bindings and exports that have not been asked for yet, or 0. */
+    uint32_t image_bindings, image_exports;
     bool builtin;
+    bool grows;   /* the host may yet add exports */
     bool trusted; /* it comes from weft or from the library path, so vm->importable is not for it */
     bool autoloads; /* unknown names are looked for in R7RS and the (weft ...) libraries */
 } weft_environment;
@@ -66,6 +69,8 @@ weft_value weft_library_exports(weft_vm *vm, weft_environment *library);
 weft_value weft_library_name(weft_vm *vm, const char *text);
 /* NAME's parts with SEPARATOR between them; NULL when it is no library's name. */
 const char *weft_library_text(weft_vm *vm, weft_value name, char separator);
+/* Set vm->importable. */
+void weft_library_limit(weft_vm *vm, weft_value importable);
 /* Whether vm->importable lets user code have the library NAME. */
 bool weft_library_allowed(weft_vm *vm, weft_value name);
 
@@ -84,6 +89,8 @@ weft_environment *weft_library_search(weft_vm *vm, weft_value name);
 /* The error for a library that is not there. */
 _Noreturn void weft_raise_no_library(weft_vm *vm, weft_value name, weft_position position);
 bool weft_library_exists(weft_vm *vm, weft_value name);
+/* (weft core). */
+weft_environment *weft_core_library(weft_vm *vm);
 /* The value of an export; NAME is the library's name without parentheses, as "scheme eval". */
 weft_value weft_library_value(weft_vm *vm, const char *name, const char *export);
 

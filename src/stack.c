@@ -13,6 +13,9 @@ enum {
     FEWEST_UNDERFLOW_WORDS = 24,
     MOST_UNDERFLOW_WORDS = 16 << 10,
     WIPED_SEGMENT_WORDS = 4096, /* so that a deep recursion does not slow every collection */
+    /* What the heap holds for a continuation, a wind or a handler counts as stack. Otherwise a
+     * recursion through them would fill the heap long before it met the stack's limit. */
+    CONTROL_WORDS = 16,
 };
 
 struct weft_segment {
@@ -95,7 +98,7 @@ static void spill(weft_vm *vm, size_t kept)
     weft_segment *segment = weft_allocate(vm, sizeof *segment + count * sizeof(weft_value));
     *segment =
         (weft_segment){vm->segments, segment->storage, count, (const weft_instruction *)frame[-1],
-                       depth_words(vm->segments) + count};
+                       depth_words(vm->segments) + count + CONTROL_WORDS};
     memcpy(segment->storage, vm->stack_base, count * sizeof(weft_value));
     vm->segments = segment;
     reset(vm);
@@ -105,9 +108,10 @@ static void spill(weft_vm *vm, size_t kept)
 
 static void check_depth(weft_vm *vm)
 {
-    size_t bytes =
-        (depth_words(vm->segments) + (size_t)(vm->frame - vm->stack_base)) * sizeof(weft_value);
-    if (bytes <= vm->stack_limit_bytes)
+    ptrdiff_t controls = weft_list_length(vm->winds) + weft_list_length(vm->handlers);
+    size_t words = depth_words(vm->segments) + (size_t)(vm->frame - vm->stack_base) +
+                   (controls > 0 ? (size_t)controls * CONTROL_WORDS : 0);
+    if (words * sizeof(weft_value) <= vm->stack_limit_bytes)
         return;
     const char *message = weft_format(vm, "stack overflow: recursion needs more than %zu KiB",
                                       vm->stack_limit_bytes >> 10);
@@ -163,7 +167,7 @@ bool weft_stack_underflow(weft_vm *vm)
         rest = weft_allocate(vm, sizeof *rest);
         *rest = (weft_segment){segment->older, segment->words, start,
                                (const weft_instruction *)segment->words[start],
-                               depth_words(segment->older) + start};
+                               depth_words(segment->older) + start + CONTROL_WORDS};
     }
     size_t count = segment->count - start;
     for (size_t i = 1; i < count; i++)
@@ -262,18 +266,14 @@ void weft_stack_wipe(weft_vm *vm, weft_value *top)
     weft_stack_wipe_below();
 }
 
-const weft_instruction *weft_stack_next(weft_stack_walk *walk)
+const weft_instruction *weft_stack_next_segment(weft_stack_walk *walk)
 {
-    const weft_instruction *call = (const weft_instruction *)walk->frame[-1];
-    if (call == &weft_stack_bottom) {
-        if (!walk->older)
-            return NULL;
-        call = walk->older->call;
-        walk->frame = walk->older->words + walk->older->count + 1;
-        walk->older = walk->older->older;
-    }
-    walk->frame -= call->b;
-    return call;
+    const weft_segment *segment = walk->older;
+    if (!segment)
+        return NULL;
+    walk->frame = segment->words + segment->count + 1 - segment->call->b;
+    walk->older = segment->older;
+    return segment->call;
 }
 
 static const weft_value *fields_of(weft_value continuation)

@@ -58,8 +58,17 @@ typedef struct weft_stack_walk {
     const weft_segment *older;
 } weft_stack_walk;
 
+const weft_instruction *weft_stack_next_segment(weft_stack_walk *walk);
+
 /* Step to the caller, and return its calling instruction; NULL at the barrier. */
-const weft_instruction *weft_stack_next(weft_stack_walk *walk);
+static inline const weft_instruction *weft_stack_next(weft_stack_walk *walk)
+{
+    const weft_instruction *call = (const weft_instruction *)walk->frame[-1];
+    if (call == &weft_stack_bottom)
+        return weft_stack_next_segment(walk);
+    walk->frame -= call->b;
+    return call;
+}
 
 /* The continuation of vm->frame, whose first KEPT registers are in use. The frame may move. */
 weft_value weft_continuation_new(weft_vm *vm, size_t kept);

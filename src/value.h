@@ -193,6 +193,8 @@ static inline void *weft_bytes(weft_value vector)
     return WEFT_AS(weft_vector, vector)->items;
 }
 
+/* In its header once some local scope has bound it. Other names need no search of the scopes. */
+#define WEFT_IDENTIFIER_BOUND 0x100
 typedef struct weft_symbol {
     uint64_t header;
     uint32_t hash;

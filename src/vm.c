@@ -43,7 +43,7 @@ weft_vm *weft_vm_open(void)
     vm->serial = ++opened;
     vm->stack_limit_bytes = DEFAULT_STACK_LIMIT_BYTES;
     vm->winds = vm->handlers = vm->parameters = WEFT_NIL;
-    vm->opened_modules = vm->libraries = vm->loading = vm->library_path = WEFT_NIL;
+    vm->opened_modules = vm->loading = vm->library_path = WEFT_NIL;
     vm->uncaught = vm->out_of_memory = WEFT_FALSE;
     for (int hook = 0; hook < WEFT_HOOK_COUNT; hook++)
         vm->hooks[hook] = WEFT_FALSE;
@@ -249,8 +249,8 @@ static inline weft_value make_call(weft_vm *vm, void *data)
 /* How deep the C stack may get before its real floor is looked up. */
 #define FIRST_C_STACK_LIMIT ((uintptr_t)__builtin_frame_address(0) - C_STACK_MARGIN_BYTES / 2)
 
-weft_outcome weft_vm_protect(weft_vm *vm, weft_value (*body)(weft_vm *vm, void *data), void *data,
-                             weft_value *result)
+static weft_outcome run_nested(weft_vm *vm, weft_value (*body)(weft_vm *vm, void *data), void *data,
+                               weft_value *result)
 {
     weft_barrier barrier;
     barrier.outer = vm->barrier;
@@ -295,8 +295,17 @@ weft_outcome weft_vm_protect(weft_vm *vm, weft_value (*body)(weft_vm *vm, void *
     return outcome;
 }
 
-/* Run the call in vm->frame behind the only barrier. An idle interpreter has nothing to save. */
-static weft_outcome run_outermost(weft_vm *vm, weft_value *result)
+/* Whether VM is idle, and has a stack with room for a call on ARGC arguments. */
+static inline bool is_ready(const weft_vm *vm, int argc)
+{
+    return !vm->barrier &&
+           vm->stack_end - vm->stack_base >= (ptrdiff_t)argc + (ptrdiff_t)4 * WEFT_STACK_SLACK;
+}
+
+/* Run BODY behind the only barrier, or with none the call whose frame has been filled. An idle
+ * interpreter has nothing to save. */
+static weft_outcome run_outermost(weft_vm *vm, weft_value (*body)(weft_vm *vm, void *data),
+                                  void *data, weft_value *result)
 {
     weft_barrier barrier;
     barrier.outer = NULL;
@@ -304,9 +313,12 @@ static weft_outcome run_outermost(weft_vm *vm, weft_value *result)
     barrier.winds = WEFT_NIL;
     vm->c_stack_limit = FIRST_C_STACK_LIMIT;
     vm->barrier = &barrier;
+    vm->stack_base[0] = (uintptr_t)&weft_stack_bottom;
+    vm->frame = vm->stack_base + 1;
+    vm->site = &weft_stack_bottom;
     weft_outcome outcome;
     if (SET_JUMP(barrier.raise_point) == 0) {
-        *result = weft_interpret(vm);
+        *result = body ? body(vm, data) : weft_interpret(vm);
         outcome = WEFT_RETURNED;
     } else {
         outcome = run_thrown(vm, result);
@@ -319,18 +331,22 @@ static weft_outcome run_outermost(weft_vm *vm, weft_value *result)
     return outcome;
 }
 
+weft_outcome weft_vm_protect(weft_vm *vm, weft_value (*body)(weft_vm *vm, void *data), void *data,
+                             weft_value *result)
+{
+    if (!is_ready(vm, 0))
+        return run_nested(vm, body, data, result);
+    vm->stack_base[1] = WEFT_FALSE;
+    return run_outermost(vm, body, data, result);
+}
+
 weft_outcome weft_vm_call(weft_vm *vm, weft_value procedure, int argc, const weft_value *argv,
                           weft_value *result)
 {
-    weft_value *base = vm->stack_base;
-    if (vm->barrier || !weft_is_procedure(procedure) ||
-        vm->stack_end - base < (ptrdiff_t)argc + (ptrdiff_t)4 * WEFT_STACK_SLACK)
-        return weft_vm_protect(vm, make_call, &(call){procedure, argc, argv}, result);
-    base[0] = (uintptr_t)&weft_stack_bottom;
-    vm->site = &weft_stack_bottom;
-    vm->frame = base + 1;
-    fill_frame(vm, base + 1, (call){procedure, argc, argv});
-    return run_outermost(vm, result);
+    if (!is_ready(vm, argc) || !weft_is_procedure(procedure))
+        return run_nested(vm, make_call, &(call){procedure, argc, argv}, result);
+    fill_frame(vm, vm->stack_base + 1, (call){procedure, argc, argv});
+    return run_outermost(vm, NULL, NULL, result);
 }
 
 weft_value weft_vm_resume(weft_vm *vm, weft_outcome outcome, weft_value result)

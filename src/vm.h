@@ -103,12 +103,14 @@ struct weft_vm {
     struct weft_environment *primitives; /* the library (weft primitives) */
     struct weft_image *image;            /* what has been decoded of the built-in libraries */
     weft_table file_numbers, file_names; /* of source files: symbol to fixnum, and back */
-    weft_value libraries;                /* a list of environments */
-    bool building;                       /* libraries that are read from files are weft's own */
-    weft_value loading;      /* the names of the libraries being defined, innermost first */
-    weft_value library_path; /* a list of directories, as strings */
-    weft_value importable;   /* #t, or the list of library names that user code may import */
-    weft_value interaction;  /* the environment of the REPL and of scripts */
+    weft_table libraries;                /* a name's hash -> a list of environments */
+    weft_table autoloaded;         /* symbol -> what it has been found to mean without an import */
+    struct weft_environment *core; /* see weft_core_library */
+    bool building;                 /* libraries that are read from files are weft's own */
+    weft_value loading;            /* the names of the libraries being defined, innermost first */
+    weft_value library_path;       /* a list of directories, as strings */
+    weft_value importable;         /* #t, or the list of library names that user code may import */
+    weft_value interaction;        /* the environment of the REPL and of scripts */
     uintptr_t c_stack_limit;
     uint64_t serial;            /* from 1; no other interpreter of the process has had it */
     weft_value compiling;       /* the position of the top-level form that is being compiled */

@@ -30,12 +30,14 @@ static weft_status fail_plainly(weft_vm *vm, const char *message, weft_value *re
     return WEFT_ERROR;
 }
 
-/* A call from the same place on a stack is on the same thread, which is quicker to see than a
+/* A call from within a page of the last one is on the same thread, which is quicker to see than a
  * thread-local variable of a shared library. */
 static inline bool register_thread(weft_host *host)
 {
-    const void *doorstep = __builtin_frame_address(0);
-    if (WEFT_LIKELY(host->doorstep == doorstep && host->thread_epoch == weft_thread_epoch))
+    enum { REACH_BYTES = 2048 };
+    uintptr_t doorstep = (uintptr_t)__builtin_frame_address(0);
+    if (WEFT_LIKELY(doorstep - host->doorstep + REACH_BYTES < (uintptr_t)2 * REACH_BYTES &&
+                    host->thread_epoch == weft_thread_epoch))
         return true;
     if (!weft_heap_start())
         return false;

@@ -37,7 +37,7 @@ typedef struct weft_host {
     bool sealed;       /* a callback is running that may not use the interpreter */
     weft_value latest; /* keeps the latest result alive */
     /* Where on its stack the latest call came in, and the epoch of its thread. */
-    const void *doorstep;
+    uintptr_t doorstep;
     uint64_t thread_epoch;
     weft_holder *holders;
     weft_alarm alarm;

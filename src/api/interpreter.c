@@ -204,7 +204,7 @@ static weft_environment *host_library(weft_vm *vm, weft_value name)
         return library;
     library = weft_environment_new(vm);
     library->name = name;
-    library->trusted = true;
+    library->trusted = library->grows = true;
     weft_library_register(vm, library);
     return library;
 }

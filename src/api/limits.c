@@ -44,10 +44,7 @@ void weft_interrupt(weft_vm *vm)
 
 static weft_value limit_libraries(weft_vm *vm, void *names)
 {
-    vm->importable = names ? weft_host_library_names(vm, names) : WEFT_TRUE;
-    /* Those defined so far had the wider rights, so they too have to be in the list. */
-    for (weft_value rest = vm->libraries; names && rest != WEFT_NIL; rest = weft_cdr(rest))
-        WEFT_AS(weft_environment, weft_car(rest))->trusted = true;
+    weft_library_limit(vm, names ? weft_host_library_names(vm, names) : WEFT_TRUE);
     return WEFT_VOID;
 }
 

@@ -487,7 +487,7 @@ weft_code *weft_generate(weft_vm *vm, weft_node *lambda, bool builtin)
                                 .builtin = builtin,
                                 .position = lambda->position,
                                 .frame_size = 2};
-    bind(&generator, lambda, 1);
+    bind(&generator, lambda, 1U + lambda->lambda->unused_registers);
     weft_generate_into(&generator, lambda->children[0], RETURNED);
 
     weft_code *code = weft_code_new(vm, generator.count, true);

@@ -3,7 +3,7 @@
 
 static bool is_named(const weft_primitive *primitive, const char *name)
 {
-    return !strcmp(primitive->name, name);
+    return primitive->name[0] == name[0] && !strcmp(primitive->name, name);
 }
 
 /* WEFT_OP_COUNT when there is none. */

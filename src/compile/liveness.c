@@ -1,5 +1,5 @@
 /* liveness.c: which registers hold values that may yet be read. */
-#include "src/code.h"
+#include "src/image/image.h"
 
 static weft_register_set registers(unsigned first, unsigned count)
 {
@@ -66,6 +66,7 @@ const weft_register_set *weft_code_liveness(weft_vm *vm, weft_code *code)
 {
     if (code->live)
         return code->live;
+    weft_image_decode(vm, code);
     size_t count = weft_code_length(code), bytes = (count + 1) * sizeof(weft_register_set);
     weft_register_set *live = memset(weft_allocate_bytes(vm, bytes), 0, bytes);
     for (bool changed = true; changed;) {

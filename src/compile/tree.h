@@ -47,7 +47,8 @@ typedef struct weft_lambda {
     weft_value name;       /* a symbol or #f */
     weft_value parameters; /* as written */
     weft_value documentation;
-    bool rest; /* its last variable takes the other arguments */
+    bool rest;                /* its last variable takes the other arguments */
+    uint8_t unused_registers; /* at the start of its frame */
 
     /* For the compiler. */
     struct weft_node *parent; /* the enclosing lambda that has a frame */

@@ -18,13 +18,6 @@ weft_value weft_rename(weft_vm *vm, weft_table *renames, weft_value identifier, 
     return alias;
 }
 
-weft_value weft_identifier_symbol(weft_value identifier)
-{
-    while (weft_has_type(identifier, WEFT_ALIAS))
-        identifier = WEFT_AS(weft_alias, identifier)->original;
-    return identifier;
-}
-
 ptrdiff_t weft_count_pairs(weft_value list)
 {
     ptrdiff_t count = 0;
@@ -107,8 +100,8 @@ void weft_scope_bind(weft_vm *vm, weft_scope *scope, weft_value identifier, weft
         weft_table_put(vm, &alias->definitions, weft_object(scope->environment), meaning);
         return;
     }
-    if (alias)
-        alias->bound = true;
+    if (scope->parent)
+        *WEFT_AS(uint64_t, identifier) |= WEFT_IDENTIFIER_BOUND;
     weft_table_put(vm, &scope->bindings, identifier, meaning);
 }
 
@@ -119,7 +112,7 @@ weft_value weft_resolve(weft_vm *vm, weft_value identifier, weft_scope *scope,
         if (home)
             *home = scope->environment;
         bool is_alias = weft_has_type(identifier, WEFT_ALIAS);
-        bool may_be_local = !is_alias || WEFT_AS(weft_alias, identifier)->bound;
+        bool may_be_local = *WEFT_AS(uint64_t, identifier) & WEFT_IDENTIFIER_BOUND;
         for (const weft_scope *level = scope; may_be_local && level->parent;
              level = level->parent) {
             weft_value meaning = weft_table_get(&level->bindings, identifier);
@@ -156,6 +149,11 @@ bool weft_same_meaning(weft_vm *vm, weft_value left, weft_scope *left_scope, wef
 
 bool weft_is_keyword(weft_vm *vm, weft_value form, weft_scope *scope, const char *name)
 {
-    return weft_is_identifier(form) &&
-           weft_same_meaning(vm, form, scope, weft_intern(vm, name), &vm->primitives->scope);
+    if (!weft_is_identifier(form))
+        return false;
+    weft_value meaning = weft_resolve(vm, form, scope, NULL);
+    const weft_special_form *special =
+        weft_has_type(meaning, WEFT_MACRO) ? WEFT_AS(weft_macro, meaning)->special : NULL;
+    return (special && !strcmp(special->name, name)) ||
+           (is_free(meaning) && weft_is_named(form, name));
 }

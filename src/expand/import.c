@@ -142,7 +142,8 @@ static void bind_import(weft_vm *vm, weft_environment *environment, weft_value s
     weft_table_put(vm, &environment->scope.bindings, symbol, binding);
 }
 
-static void import_whole(weft_vm *vm, weft_environment *environment, weft_environment *library)
+/* Its names are looked for when they are used, which spares a built-in one decoding the others. */
+static void open_library(weft_vm *vm, weft_environment *environment, weft_environment *library)
 {
     size_t cursor = 0;
     weft_table before = environment->scope.bindings;
@@ -165,8 +166,10 @@ void weft_import(weft_vm *vm, weft_environment *environment, weft_value import_s
 {
     weft_expander *expander = weft_expander_new(vm, environment, position);
     import_set = weft_strip_aliases(vm, import_set);
-    if (!is_modified(import_set)) {
-        import_whole(vm, environment, imported_library(expander, import_set));
+    weft_environment *whole =
+        is_modified(import_set) ? NULL : imported_library(expander, import_set);
+    if (whole && (whole->builtin || whole->grows)) {
+        open_library(vm, environment, whole);
         return;
     }
     for (weft_value rest = bindings_of(expander, import_set); rest != WEFT_NIL;

@@ -40,12 +40,6 @@ weft_value weft_features(weft_vm *vm)
     return features.head;
 }
 
-bool weft_is_named(weft_value form, const char *name)
-{
-    return weft_is_identifier(form) &&
-           !strcmp(weft_symbol_name(weft_identifier_symbol(form)), name);
-}
-
 static bool is_met(weft_expander *expander, weft_value requirement)
 {
     weft_vm *vm = expander->vm;

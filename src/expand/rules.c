@@ -194,7 +194,7 @@ static bool match(rules *state, weft_value pattern, weft_value holder, weft_valu
 typedef struct repetition {
     const struct repetition *outer;
     weft_value source;
-    size_t index;
+    size_t index, count;
 } repetition;
 
 static weft_value instantiate(rules *state, weft_value template, const repetition *turn,
@@ -205,6 +205,16 @@ static weft_value item_at(weft_value list, ptrdiff_t index)
     while (index-- > 0)
         list = weft_cdr(list);
     return weft_car(list);
+}
+
+/* Of TURN and those around it, the nearest that stands for the ellipsis at LEVEL of BINDING's path.
+ */
+static const repetition *own_turn(weft_value binding, ptrdiff_t level, const repetition *turn)
+{
+    weft_value source = item_at(weft_car(binding), level);
+    while (turn && turn->source != source)
+        turn = turn->outer;
+    return turn;
 }
 
 /* The part of VARIABLE's value that TURN and those around it select at its first LEVELS. A level
@@ -218,14 +228,16 @@ static weft_value select_value(rules *state, weft_value variable, ptrdiff_t leve
     if (!turn)
         weft_syntax_error(state->expander, "syntax-rules: pattern variable needs an ellipsis",
                           variable);
-    const repetition *own = turn;
-    while (own && own->source != item_at(weft_car(binding), levels - 1))
-        own = own->outer;
-    turn = own ?: turn;
+    turn = own_turn(binding, levels - 1, turn) ?: turn;
     weft_value sequence = select_value(state, variable, levels - 1, turn->outer);
-    if (turn->index >= weft_length(sequence))
-        weft_syntax_error(state->expander, "syntax-rules: too few forms match the pattern variable",
-                          variable);
+    if (weft_length(sequence) != turn->count)
+        weft_syntax_error(
+            state->expander,
+            weft_format(
+                state->vm,
+                "syntax-rules: an ellipsis repeats %zu times, but %zu forms match its variable",
+                turn->count, weft_length(sequence)),
+            variable);
     return weft_items(sequence)[turn->index];
 }
 
@@ -233,8 +245,24 @@ static weft_value select_value(rules *state, weft_value variable, ptrdiff_t leve
 typedef struct driver {
     weft_value variable;
     ptrdiff_t depth;
-    ptrdiff_t level; /* of its path, that the ellipsis stands for */
+    ptrdiff_t level;        /* of its path, that the ellipsis stands for */
+    const repetition *turn; /* around the ellipsis */
 } driver;
+
+static size_t repeat_count(rules *state, driver candidate)
+{
+    return weft_length(select_value(state, candidate.variable, candidate.level, candidate.turn));
+}
+
+/* An empty variable gives way to its like, since only a turn of the ellipsis compares their
+ * lengths. */
+static bool drives_better(rules *state, driver candidate, weft_value binding, driver best)
+{
+    if (candidate.depth != best.depth)
+        return candidate.depth > best.depth;
+    return candidate.level == best.level && !own_turn(binding, candidate.level, candidate.turn) &&
+           repeat_count(state, best) == 0;
+}
 
 /* Find the deepest variable in TEMPLATE that the INNER ellipses after it do not use up. */
 static void find_driver(rules *state, weft_value template, ptrdiff_t inner, driver *best)
@@ -253,8 +281,9 @@ static void find_driver(rules *state, weft_value template, ptrdiff_t inner, driv
     }
     weft_value binding = find_binding(template, state->bindings);
     ptrdiff_t depth = binding == WEFT_FALSE ? 0 : weft_list_length(weft_car(binding));
-    if (depth > inner && depth > best->depth)
-        *best = (driver){template, depth, depth - inner - 1};
+    driver candidate = {template, depth, depth - inner - 1, best->turn};
+    if (depth > inner && drives_better(state, candidate, binding, *best))
+        *best = candidate;
 }
 
 /* The pair that holds what VARIABLE matched, or #f for what is no pattern variable. */
@@ -284,15 +313,16 @@ static void append_instances(rules *state, weft_list_builder *list, weft_value e
         list->last = pair;
         return;
     }
-    driver best = {WEFT_FALSE, 0, 0};
+    driver best = {WEFT_FALSE, 0, 0, turn};
     find_driver(state, element, ellipses - 1, &best);
     if (best.depth == 0)
         weft_syntax_error(state->expander,
                           "syntax-rules: no pattern variable repeats before this ellipsis",
                           element);
-    size_t count = weft_length(select_value(state, best.variable, best.level, turn));
-    repetition next = {
-        turn, item_at(weft_car(find_binding(best.variable, state->bindings)), best.level), 0};
+    size_t count = repeat_count(state, best);
+    repetition next = {turn,
+                       item_at(weft_car(find_binding(best.variable, state->bindings)), best.level),
+                       0, count};
     state->expander->effort += count;
     for (; next.index < count; next.index++)
         append_instances(state, list, element, ellipses - 1, &next, false);

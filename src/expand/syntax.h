@@ -12,7 +12,6 @@ typedef struct weft_alias {
     uint64_t header;
     weft_value original; /* a symbol or another alias */
     weft_scope *scope;
-    bool bound; /* in some local scope */
     /* Environment -> what it is defined as there. Kept here, the definition dies with the alias. */
     weft_table definitions;
 } weft_alias;
@@ -76,7 +75,22 @@ static inline bool weft_is_identifier(weft_value value)
 weft_value weft_alias_new(weft_vm *vm, weft_value original, weft_scope *scope);
 /* The alias of IDENTIFIER in one use of a macro, whose earlier aliases are in RENAMES. */
 weft_value weft_rename(weft_vm *vm, weft_table *renames, weft_value identifier, weft_scope *scope);
-weft_value weft_identifier_symbol(weft_value identifier);
+
+static inline weft_value weft_identifier_symbol(weft_value identifier)
+{
+    while (weft_has_type(identifier, WEFT_ALIAS))
+        identifier = WEFT_AS(weft_alias, identifier)->original;
+    return identifier;
+}
+
+/* Whether FORM is an identifier spelled NAME, whatever it means. */
+static inline bool weft_is_named(weft_value form, const char *name)
+{
+    form = weft_identifier_symbol(form);
+    return weft_has_type(form, WEFT_SYMBOL) && weft_length(form) == strlen(name) &&
+           !memcmp(weft_symbol_name(form), name, strlen(name));
+}
+
 /* The pairs before LIST's end; -1 when it is circular. */
 ptrdiff_t weft_count_pairs(weft_value list);
 /* DATUM with each alias replaced by its symbol; DATUM itself when it has none. */
@@ -190,8 +204,6 @@ void weft_import_each(weft_expander *expander, weft_value sets);
 /* FORM's expansion, as Scheme. */
 weft_value weft_expand_to_source(weft_vm *vm, weft_value form, weft_environment *environment);
 
-/* Whether FORM is an identifier spelled NAME, whatever it means. */
-bool weft_is_named(weft_value form, const char *name);
 /* The forms that the first true clause of a cond-expand holds. */
 weft_value weft_select_clause(weft_expander *expander, weft_value form);
 /* The forms in the files that an include form names. */

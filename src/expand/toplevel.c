@@ -8,13 +8,19 @@ typedef struct weft_toplevel {
     size_t count;
 } toplevel;
 
-static weft_value thunk_of(weft_expander *expander, weft_node *node)
+/* A frame of evaluated code is all that keeps that code, so it is made about as large. An endless
+ * recursion through `eval' then meets the stack's limit long before it has filled the heap. */
+enum { EVALUATED_CODE_REGISTERS = 48 };
+
+static weft_value thunk_of(weft_expander *expander, weft_node *node, uint8_t unused_registers)
 {
     weft_vm *vm = expander->vm;
     weft_node *lambda = WEFT_NODE(expander, WEFT_NODE_LAMBDA, node);
     lambda->lambda = weft_allocate(vm, sizeof(weft_lambda));
-    *lambda->lambda =
-        (weft_lambda){.name = WEFT_FALSE, .parameters = WEFT_NIL, .documentation = WEFT_FALSE};
+    *lambda->lambda = (weft_lambda){.name = WEFT_FALSE,
+                                    .parameters = WEFT_NIL,
+                                    .documentation = WEFT_FALSE,
+                                    .unused_registers = unused_registers};
     weft_analyse(vm, lambda);
     weft_code *code = weft_generate(vm, lambda, expander->environment->builtin);
     code->tree = NULL;
@@ -24,7 +30,7 @@ static weft_value thunk_of(weft_expander *expander, weft_node *node)
 void weft_run_node(weft_expander *expander, weft_node *node)
 {
     weft_environment *environment = expander->environment;
-    weft_value thunk = thunk_of(expander, node);
+    weft_value thunk = thunk_of(expander, node, 0);
     if (environment->builtin)
         environment->steps = weft_cons(expander->vm, thunk, environment->steps);
     weft_vm_apply(expander->vm, thunk, 0, NULL);
@@ -112,7 +118,8 @@ static weft_value compile(weft_vm *vm, weft_value form, weft_environment *enviro
         node = weft_binding_node(expander, WEFT_NODE_LET, 1, &result, &node,
                                  weft_local_node(expander, result));
     }
-    weft_value thunk = thunk_of(expander, node);
+    weft_value thunk =
+        thunk_of(expander, node, position == WEFT_NO_POSITION ? EVALUATED_CODE_REGISTERS : 0);
     vm->compiling = WEFT_NO_POSITION;
     return thunk;
 }
@@ -142,8 +149,7 @@ static bool can_declare(weft_vm *vm, weft_environment *environment, weft_value n
         return true;
     return environment->autoloads &&
            weft_table_get(&environment->scope.bindings, name) == WEFT_UNBOUND &&
-           weft_library_export(vm, weft_library_load(vm, weft_library_name(vm, "weft core")),
-                               name) != meaning;
+           weft_library_export(vm, weft_core_library(vm), name) != meaning;
 }
 
 /* NAME, or else its car. */
@@ -176,8 +182,7 @@ static bool is_from_core(weft_vm *vm, weft_environment *environment, weft_value 
 {
     return weft_is_named(keyword, name) &&
            weft_environment_find(vm, environment, keyword) ==
-               weft_library_export(vm, weft_library_load(vm, weft_library_name(vm, "weft core")),
-                                   keyword);
+               weft_library_export(vm, weft_core_library(vm), keyword);
 }
 
 void weft_declare_definitions(weft_vm *vm, weft_value forms, weft_environment *environment)

@@ -29,6 +29,18 @@ typedef struct weft_image_export_entry {
     uint16_t autoloads;
 } weft_image_export_entry;
 
+/* A library's bindings or exports, with open addressing by the hash of each key's symbol. */
+typedef struct weft_image_slot {
+    uint32_t hash;
+    uint32_t key; /* the numbers of data, plus one; 0 in an empty slot */
+    uint32_t value;
+} weft_image_slot;
+
+typedef struct weft_image_bindings {
+    uint32_t capacity; /* a power of two */
+    weft_image_slot slots[];
+} weft_image_bindings;
+
 /* Each datum starts with one of these. Data follow unless it says otherwise. */
 typedef enum weft_image_tag {
     WEFT_IMAGE_WORD,      /* the number that is an immediate value */
@@ -49,7 +61,7 @@ typedef enum weft_image_tag {
     WEFT_IMAGE_ALIAS,   /* the original, the library */
     WEFT_IMAGE_CELL,    /* the name, the library, the documentation */
     WEFT_IMAGE_MACRO,   /* the library, the transformer, the documentation */
-    WEFT_IMAGE_LIBRARY, /* the name, what it needs, what it opens, two tables, the steps */
+    WEFT_IMAGE_LIBRARY, /* the name, what it needs, what it opens, two tables' offsets, the steps */
 } weft_image_tag;
 
 /* What an instruction's k is. */

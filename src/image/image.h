@@ -29,6 +29,23 @@ bool weft_image_export_at(size_t index, weft_image_export *export);
 
 weft_value weft_image_datum(weft_vm *vm, size_t offset);
 
+/* A library's tables stay in the image, at OFFSET, and TABLE gets the entries that are asked for.
+ */
+weft_value weft_image_table_fetch(weft_vm *vm, weft_table *table, uint32_t offset, weft_value key);
+/* Give TABLE all of them. This and the next take an OFFSET of 0 for a table that is not in the
+ * image. */
+void weft_image_table_fill(weft_vm *vm, weft_table *table, uint32_t offset);
+
+static inline weft_value weft_image_table_get(weft_vm *vm, weft_table *table, uint32_t offset,
+                                              weft_value key)
+{
+    weft_value value = weft_table_get(table, key);
+    return value == WEFT_UNBOUND && offset ? weft_image_table_fetch(vm, table, offset, key) : value;
+}
+
+/* Give CODE its instructions, if they are still in the image. */
+void weft_image_decode(weft_vm *vm, weft_code *code);
+
 /* Documentation, parameter lists and macros' rules stay in the image until they are needed. In
  * their place stands their offset, as a fixnum. */
 static inline weft_value weft_image_force(weft_vm *vm, weft_value value)

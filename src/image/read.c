@@ -130,19 +130,20 @@ static weft_code *read_code(decoder *in)
     code->parameters = read_datum(in);
     code->documentation = read_datum(in);
     code->position = read_datum(in);
-    for (size_t i = 0; i < count; i++)
-        read_instruction(in, &code->instructions[i], lasting);
+    code->instructions[0] = (weft_instruction){.operation = WEFT_OP_DECODE, .k = read_number(in)};
     return code;
 }
 
-static void read_table(decoder *in, weft_table *table)
+void weft_image_decode(weft_vm *vm, weft_code *code)
 {
-    size_t count = read_number(in);
-    weft_table_reserve(in->vm, table, count);
-    for (; count > 0; count--) {
-        weft_value key = read_datum(in);
-        weft_table_put(in->vm, table, key, read_datum(in));
-    }
+    if (code->instructions[0].operation != WEFT_OP_DECODE)
+        return;
+    decoder in = {vm, weft_image_bytes + code->instructions[0].k, NULL};
+    /* The first is replaced last, so that running out of memory leaves the work to do again. */
+    weft_instruction first = {0};
+    for (size_t i = 0; i < weft_code_length(code); i++)
+        read_instruction(&in, i ? &code->instructions[i] : &first, code->image_offset != 0);
+    code->instructions[0] = first;
 }
 
 static weft_value read_library(decoder *in)
@@ -153,8 +154,8 @@ static weft_value read_library(decoder *in)
     library->needs = read_datum(in);
     library->open = read_datum(in);
     *in->place = weft_object(library); /* its cells and macros refer back to it */
-    read_table(in, &library->scope.bindings);
-    read_table(in, &library->exports);
+    library->image_bindings = (uint32_t)read_number(in);
+    library->image_exports = (uint32_t)read_number(in);
     library->steps = read_datum(in);
     return weft_object(library);
 }
@@ -233,6 +234,37 @@ weft_value weft_image_datum(weft_vm *vm, size_t offset)
 }
 
 /* Libraries */
+
+static weft_value fetch_slot(weft_vm *vm, weft_table *table, const weft_image_slot *slot)
+{
+    weft_value value = shared_datum(vm, slot->value - 1);
+    weft_table_put(vm, table, shared_datum(vm, slot->key - 1), value);
+    return value;
+}
+
+weft_value weft_image_table_fetch(weft_vm *vm, weft_table *table, uint32_t offset, weft_value key)
+{
+    if (!weft_is_identifier(key))
+        return WEFT_UNBOUND;
+    const weft_image_bindings *all = (const weft_image_bindings *)(weft_image_bytes + offset);
+    uint32_t hash = WEFT_AS(weft_symbol, weft_identifier_symbol(key))->hash;
+    for (uint32_t index = hash;; index++) {
+        const weft_image_slot *slot = &all->slots[index & (all->capacity - 1)];
+        if (!slot->key)
+            return WEFT_UNBOUND;
+        if (slot->hash == hash && shared_datum(vm, slot->key - 1) == key)
+            return fetch_slot(vm, table, slot);
+    }
+}
+
+void weft_image_table_fill(weft_vm *vm, weft_table *table, uint32_t offset)
+{
+    const weft_image_bindings *all = (const weft_image_bindings *)(weft_image_bytes + offset);
+    for (uint32_t i = 0; offset && i < all->capacity; i++)
+        if (all->slots[i].key &&
+            weft_table_get(table, shared_datum(vm, all->slots[i].key - 1)) == WEFT_UNBOUND)
+            fetch_slot(vm, table, &all->slots[i]);
+}
 
 static const char *text_at(uint32_t offset)
 {

@@ -18,9 +18,12 @@ typedef struct chunk {
 typedef struct weft_native {
     weft_value chunk; /* the handle of the one being filled */
     size_t used_bytes;
-    weft_weak **compiled;
-    size_t compiled_count;
 } native;
+
+typedef struct weft_dependents {
+    size_t count, capacity;
+    weft_weak *codes[];
+} dependents;
 
 int32_t weft_native_heat(void)
 {
@@ -53,19 +56,37 @@ static chunk *writable_chunk(weft_vm *vm, native *state, size_t count)
     return current;
 }
 
-static bool remember(weft_vm *vm, native *state, weft_code *code)
+static void add_dependent(weft_vm *vm, weft_cell *cell, weft_weak *code)
 {
-    size_t count = state->compiled_count;
-    if ((count & (count - 1)) == 0) {
-        state->compiled_count = 0;
-        for (size_t i = 0; i < count; i++)
-            if (!weft_weak_is_gone(state->compiled[i]))
-                state->compiled[state->compiled_count++] = state->compiled[i];
+    dependents *all = cell->dependents;
+    if (all && all->codes[all->count - 1] == code)
+        return;
+    if (!all || all->count == all->capacity) {
+        size_t alive = 0;
+        for (size_t i = 0; all && i < all->count; i++)
+            alive += !weft_weak_is_gone(all->codes[i]);
+        size_t capacity = 2 * alive + 2;
+        dependents *larger = weft_allocate(vm, sizeof *larger + capacity * sizeof(weft_weak *));
+        larger->capacity = capacity;
+        for (size_t i = 0; all && i < all->count; i++)
+            if (!weft_weak_is_gone(all->codes[i]))
+                larger->codes[larger->count++] = all->codes[i];
+        all = cell->dependents = larger;
     }
-    weft_weak *link = weft_weak_new(vm, code);
-    if (!link)
-        return false;
-    WEFT_PUSH(vm, state->compiled, state->compiled_count, link);
+    all->codes[all->count++] = code;
+}
+
+/* Let the cells among KEPT know that CODE depends on them. */
+static bool tell_cells(weft_vm *vm, weft_code *code, weft_value kept)
+{
+    weft_weak *link = NULL;
+    for (; kept != WEFT_NIL; kept = weft_cdr(kept)) {
+        if (!weft_has_type(weft_car(kept), WEFT_CELL))
+            continue;
+        if (!link && !(link = weft_weak_new(vm, code)))
+            return false;
+        add_dependent(vm, WEFT_AS(weft_cell, weft_car(kept)), link);
+    }
     return true;
 }
 
@@ -73,7 +94,7 @@ const uint8_t *weft_native_install(weft_vm *vm, weft_code *code, const uint8_t *
                                    weft_value kept)
 {
     native *state = vm->native ?: (vm->native = weft_allocate(vm, sizeof *state));
-    if (code->machine_code == WEFT_NIL && !remember(vm, state, code))
+    if (!tell_cells(vm, code, kept))
         return NULL;
     /* Earlier versions stay: one may be waiting for a primitive to return. */
     kept = weft_cons(vm, WEFT_FALSE, kept);
@@ -108,24 +129,14 @@ void weft_native_note_exit(weft_code *code)
         discard(code);
 }
 
-static bool assumes(const weft_code *code, const weft_cell *cell)
+void weft_native_forget(weft_cell *cell)
 {
-    if (code->entry == weft_enter_interpreter)
-        return false;
-    for (weft_value rest = weft_car(code->machine_code); rest != WEFT_NIL; rest = weft_cdr(rest))
-        if (weft_car(rest) == weft_object(cell))
-            return true;
-    return false;
-}
-
-void weft_native_forget(weft_vm *vm, weft_cell *cell)
-{
-    cell->assumed = false;
-    for (size_t i = 0; vm->native && i < vm->native->compiled_count; i++) {
-        weft_code *code = weft_weak_get(vm->native->compiled[i]);
-        if (code && assumes(code, cell)) {
+    for (size_t i = 0; cell->dependents && i < cell->dependents->count; i++) {
+        weft_code *code = weft_weak_get(cell->dependents->codes[i]);
+        if (code && code->entry != weft_enter_interpreter) {
             code->compilations = 0;
             discard(code);
         }
     }
+    cell->dependents = NULL;
 }

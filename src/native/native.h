@@ -26,7 +26,7 @@ void weft_native_translate(weft_vm *vm, weft_code *code);
 void weft_native_note_exit(weft_code *code);
 
 /* Discard the machine code that takes CELL for a constant. */
-void weft_native_forget(weft_vm *vm, weft_cell *cell);
+void weft_native_forget(weft_cell *cell);
 
 /* A copy of the machine code in BYTES that can run, or NULL. It lasts as long as CODE, and so do
  * the values in the list KEPT, whose cells are those that it takes for constants. */

@@ -1,6 +1,7 @@
 /* plan.c: inlining and constant globals, ahead of the native compiler. */
 #include "src/native/plan.h"
 
+#include "src/image/image.h"
 #include "src/record.h"
 #include "src/stack.h"
 
@@ -290,6 +291,7 @@ static bool plan_instruction(weft_plan *plan, body *within, size_t index, bool i
 
 static bool plan_body(weft_plan *plan, body *within)
 {
+    weft_image_decode(plan->vm, within->code);
     const weft_instruction *instructions = within->code->instructions;
     size_t count = weft_code_length(within->code);
     uint32_t *starts = weft_allocate(plan->vm, count * sizeof *starts);
@@ -311,6 +313,7 @@ static bool plan_body(weft_plan *plan, body *within)
 weft_plan weft_plan_of(weft_vm *vm, weft_code *code)
 {
     weft_plan plan = {vm, code, NULL, 0, code->frame_size, WEFT_NIL};
+    weft_image_decode(vm, code);
     body whole = {.code = code, .closure = WEFT_UNBOUND, .result = TO_CALLER};
     /* The first step becomes a loop head if the procedure calls itself in tail position. */
     add_jump(&plan, step_for(&plan, &whole, 0), 1);

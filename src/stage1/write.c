@@ -161,8 +161,10 @@ static void write_code(encoder *out, weft_image_tag tag, const weft_code *code)
     write_datum(out, defer(out, code->parameters));
     write_datum(out, defer(out, code->documentation));
     write_position(out, code->position);
+    encoder apart = {.writer = out->writer, .vm = out->vm};
     for (size_t i = 0; i < weft_code_length(code); i++)
-        write_instruction(out, &code->instructions[i]);
+        write_instruction(&apart, &code->instructions[i]);
+    write_number(out, weft_image_append(out->writer, apart.out.bytes, apart.out.count));
 }
 
 static bool is_numbered(weft_value datum)
@@ -224,11 +226,21 @@ static void write_table(encoder *out, const weft_table *table)
     for (size_t i = 0, cursor = 0; i < table->count; i++)
         entries[i] = *weft_table_next(table, &cursor);
     qsort(entries, table->count, sizeof *entries, by_name);
-    write_number(out, table->count);
+    uint32_t capacity = 1;
+    while (capacity <= 2 * table->count)
+        capacity *= 2;
+    size_t bytes = sizeof(weft_image_bindings) + capacity * sizeof(weft_image_slot);
+    weft_image_bindings *all = weft_allocate(out->vm, bytes);
+    all->capacity = capacity;
     for (size_t i = 0; i < table->count; i++) {
-        write_datum(out, entries[i].key);
-        write_datum(out, entries[i].value);
+        uint32_t hash = WEFT_AS(weft_symbol, weft_identifier_symbol(entries[i].key))->hash;
+        uint32_t key = weft_image_number(out->writer, entries[i].key), index = hash;
+        while (all->slots[index % capacity].key)
+            index++;
+        all->slots[index % capacity] =
+            (weft_image_slot){hash, key + 1, weft_image_number(out->writer, entries[i].value) + 1};
     }
+    write_number(out, weft_image_append(out->writer, all, bytes));
 }
 
 static void write_library(encoder *out, weft_environment *library)

@@ -99,6 +99,22 @@
                      (eval `(let-syntax ((m (er-macro-transformer (lambda (f r c) (,k 'escaped))))) (m)) globals)))
           'after)))
 
+(test-equal "a guard's tests see its own parameters, and the next handler those of the raise" '(10 20)
+  (let ((seen #f))
+    (with-exception-handler (lambda (e) (list seen (width)))
+      (lambda () (guard (e ((begin (set! seen (width)) #f))) (parameterize ((width 2)) (raise-continuable 1)))))))
+(test-equal "they run outside the winds" '(in out test clause)
+  (trace-of (lambda (note)
+              (guard (e (((note 'test)) ((note 'clause)))) (dynamic-wind (note 'in) (lambda () (raise 1)) (note 'out))))))
+(test-equal "an error in a test goes to the next guard" 'second
+  (guard (e (#t e)) (guard (e ((raise 'second) 1)) (raise 'first))))
+(test-equal "each kind of clause" '(42 (b . 23) (1 2))
+  (map (lambda (raised)
+         (call-with-values (lambda () (guard (e ((assq 'a e) => cdr) ((assq 'b e)) (else (values 1 2))) (raise raised)))
+           (lambda all (if (null? (cdr all)) (car all) all))))
+       '(((a . 42)) ((b . 23)) ())))
+(test-error "a clause follows else" (eval '(guard (e (else 1) (#t 2)) 3) (environment '(scheme base))))
+
 ;;; Globals that machine code has taken for constants
 
 (define globals (environment '(scheme base)))
@@ -109,6 +125,8 @@
 (test-equal 5000 (eval '(total) globals))
 (test-equal "after a redefinition" -5000 (eval '(begin (define (bump x) (- x step)) (total)) globals))
 (test-equal "after an assignment" -2500.0 (eval '(begin (set! step 0.5) (total)) globals))
+(test-equal "after each of many redefinitions" (* 5000 15 29)
+  (do ((k 0 (+ k 1)) (sum 0 (+ sum (eval `(begin (define (bump x) (+ x ,k)) (total)) globals)))) ((= k 30) sum)))
 (test-equal "assigned from inside the running loop" 9000
   (eval '(begin (define size 1)
                 (define (grow!) (set! size 5))

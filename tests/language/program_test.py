@@ -59,6 +59,12 @@ prints("cond-expand", "(yes no)", BASE + """(write (list (cond-expand ((and weft
                    (cond-expand ((or chibi (library (not there))) 'yes) (else 'no))))""")
 prints("a library in the program", "7", """(define-library (here) (export seven) (import (scheme base)) (begin (define seven 7)))
 (import (scheme write) (here)) (write seven)""")
+prints("of whole libraries too, the later import wins", "(mine 4 1 mine)", """
+(define-library (here) (export square) (import (only (scheme base) define quote)) (begin (define (square x) 'mine)))
+(define-library (here 1) (export (rename one abs)) (import (scheme base)) (begin (define (one x) 1)))
+(import (scheme base) (scheme write) (here)) (define a (square 2))
+(import (scheme base)) (define b (square 2))
+(import (here 1) (here)) (write (list a b (abs -5) (square 2)))""")
 prints("a later definition shadows an import in earlier procedures", "(mine 4)",
        "(define old square) (define (f) (square 2)) (define (square x) 'mine) (write (list (f) (old 2)))")
 prints("a program may define a name of weft's", "3", "(define (f) (time 1)) (define (time x) (+ x 2)) (write (f))")
@@ -125,9 +131,8 @@ check.equal("an uncaught error unwinds", (70, "cleaned"), (result.returncode, re
 CATCH = "(write (guard (e (#t (string-copy (error-object-message e) 0 13))) {}))"
 prints("endless recursion", '"stack overflo"' * 2 + "3",
        BASE + "(define (f) (+ 1 (f)))" + CATCH.format("(f)") * 2 + "(write (+ 1 2))")
-prints("endless recursion past a guard at each level", '"stack overflo"',
-       BASE + "(define (f a b c d e) (list a b c d e a b c d e a b c d e a b c d e a b c d e (guard (x (#f 1)) (f a b c d e))))"
-       + CATCH.format("(f 1 2 3 4 5)"))
+prints("endless recursion past a guard at each level meets the stack's limit before the heap's", '"stack overflo"',
+       BASE + "(define (f) (+ 1 (guard (x (#f 1)) (f))))" + CATCH.format("(f)"), "--heap-limit", "700M")
 prints("an exhausted heap", '"out of memory"' * 3 + "1000000",
        BASE + CATCH.format("(let loop ((kept '())) (loop (cons 1 kept)))")
        + CATCH.format("(let loop ((kept '())) (loop (cons (make-string 1000) kept)))")

@@ -150,4 +150,15 @@
     (let loop ((i 0) (sum 0))
       (if (= i 4) (finish sum) (loop (next i) (+ sum i))))))
 
+;;; Ellipses of unequal lengths
+
+(define (zipped left right)
+  (run `(let-syntax ((zip (syntax-rules () ((_ (a ...) (b ...)) '((a b) ...))))) (zip ,left ,right))))
+(test-equal '((1 3) (2 4)) (zipped '(1 2) '(3 4)))
+(test-equal '() (zipped '() '()))
+(for-each (lambda (left right) (test-error "unequal lengths" "forms match its variable" (zipped left right)))
+          '((1) (1 2) () (1)) '((2 3) (3) (1) ()))
+(test-equal "a variable of an outer ellipsis may stand in an empty inner one" '(() ((3 2)))
+  (let-syntax ((m (syntax-rules () ((_ (k v ...) ...) '(((v k) ...) ...))))) (m (1) (2 3))))
+
 (test-end "syntax")

@@ -21,7 +21,7 @@ SILENT_SECONDS = 30
 # These end the process on purpose, or change the evaluator's own state, which the search relies on.
 # Each gets a process of its own, which may end with an error but not with a signal.
 DISRUPTIVE = {
-    "emergency-exit", "%leave-exited", "%leave-raised", "%reinstate", "%set-hooks!", "%handlers",
+    "emergency-exit", "%leave-exited", "%leave-raised", "%reinstate", "%call-in", "%set-hooks!", "%handlers",
     "%winds", "%parameters", "%note-failed-test!", "%set-autoload!",
 }
 

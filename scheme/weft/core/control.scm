@@ -139,31 +139,49 @@ Evaluate BODY with each PARAMETER giving its VALUE."
     (%handlers handlers)
     results))
 
-;; HANDLE runs in the guard's own dynamic environment. Its second argument raises the object again
-;; from where it came, by a tail call, so that passing any number of guards takes no stack.
-(define (%guard thunk handle)
-  ((call-with-current-continuation
-    (lambda (leave)
-      (let ((results (with-exception-handler
-                      (lambda (object)
-                        ((call-with-current-continuation
-                          (lambda (return)
-                            (leave
-                             (lambda ()
-                               (handle object
-                                       (lambda ()
-                                         (return (lambda () (%call-handler object)))))))))))
-                      thunk)))
-        (lambda () results))))))
+;; CHOOSE tests a raised object in the guard's own dynamic environment, and gives a clause as a thunk,
+;; or #f. It runs above the raise, so no stack is copied in order to raise again from there. That is a
+;; tail call, so passing any number of guards takes no stack.
+(define (%guard thunk choose)
+  (call-with-current-continuation
+   (lambda (leave)
+     (let ((outer (%handlers)) (parameters (%parameters)))
+       (define (handler object)
+         (let ((raise-winds (%winds)) (raise-parameters (%parameters)))
+           (move-to! (%continuation-winds leave) outer parameters)
+           (let ((clause (choose object)))
+             (if clause
+                 (%call-in leave clause)
+                 (begin (move-to! raise-winds outer raise-parameters)
+                        (%call-handler object))))))
+       (%handlers (cons handler outer))
+       (let ((results (thunk)))
+         (%handlers outer)
+         results)))))
+
+(define (move-to! winds handlers parameters)
+  (wind-to! winds)
+  (%handlers handlers)
+  (%parameters parameters))
 
 (define-syntax guard
   "(guard (variable clause ...) body ...)
 Evaluate BODY. If it raises, bind VARIABLE to the object and choose a clause as cond does. With no
 true clause, the object is raised again."
-  (syntax-rules (else)
-    ((_ (variable clause ... (else . forms)) . body)
-     (%guard (lambda () . body) (lambda (variable again) (cond clause ... (else . forms)))))
+  (syntax-rules ()
     ((_ (variable clause ...) . body)
-     (%guard (lambda () . body) (lambda (variable again) (cond clause ... (else (again))))))))
+     (%guard (lambda () . body) (lambda (variable) (guard-clauses clause ...))))))
+
+(define-syntax guard-clauses
+  (syntax-rules (else =>)
+    ((_) #f)
+    ((_ (else form . forms)) (lambda () (begin form . forms)))
+    ((_ (else . forms) clause . clauses) (syntax-error "guard: a clause follows else" clause))
+    ((_ (test => receiver) . clauses)
+     (let ((value test))
+       (if value (lambda () (receiver value)) (guard-clauses . clauses))))
+    ((_ (test) . clauses) (guard-clauses (test => values) . clauses))
+    ((_ (test . forms) . clauses) (if test (lambda () (begin . forms)) (guard-clauses . clauses)))
+    ((_ clause . clauses) (syntax-error "guard: expected (test form ...), not" clause))))
 
 (%set-hooks! raise rewind exit)

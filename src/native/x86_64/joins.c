@@ -69,25 +69,32 @@ typedef struct loop_use {
     bool read;
 } loop_use;
 
-/* What the loop that starts at the step HEAD does with SLOT; nothing, if it makes calls. */
-static loop_use use_in_loop(const weft_plan *plan, size_t head, unsigned slot)
+/* What the loop that starts at the step HEAD does with each slot. One that makes calls counts as
+ * reading none. */
+static loop_use *uses_in_loop(const weft_plan *plan, size_t head)
 {
     size_t end = head;
     for (size_t i = head; i < plan->count; i++)
         if (plan->steps[i].operation == WEFT_OP_JUMP && plan->steps[i].target == head)
             end = i;
-    loop_use use = {false, false};
+    unsigned count = plan->register_count;
+    loop_use *uses = weft_allocate(plan->vm, count * sizeof *uses);
     bool calls = false;
     for (const weft_step *step = &plan->steps[head + 1]; step < &plan->steps[end]; step++) {
         bool test = step->operation >= WEFT_OP_FIRST_TEST && step->operation < WEFT_OP_COUNT;
-        use.written |= step->a == slot && !test && slot != 0;
-        use.read |= step->b == slot || (test && step->a == slot) ||
-                    (step->k == slot && !(step->flags & WEFT_FLAG_CONSTANT)) ||
-                    (step->operation == WEFT_OP_FREE && step->c == slot);
+        const uint64_t read[] = {step->b, test ? step->a : count,
+                                 step->flags & WEFT_FLAG_CONSTANT ? count : step->k,
+                                 step->operation == WEFT_OP_FREE ? step->c : count};
+        for (size_t i = 0; i < WEFT_COUNT(read); i++)
+            if (read[i] < count)
+                uses[read[i]].read = true;
+        if (!test && step->a > 0 && step->a < count)
+            uses[step->a].written = true;
         calls |= step->operation == WEFT_OP_CALL || step->operation == WEFT_OP_PRIMITIVE;
     }
-    use.read &= !calls && (slot != 0 || plan->code->free_count > 0);
-    return use;
+    for (unsigned slot = 0; slot < count; slot++)
+        uses[slot].read &= !calls && (slot != 0 || plan->code->free_count > 0);
+    return uses;
 }
 
 /* PREFERRED if it is free, or else any that is, while more than SPARE are. */
@@ -107,6 +114,7 @@ static x86_slot *choose_places(x86_translator *state, const x86_join *join, size
 {
     const weft_step *step = &state->plan.steps[index];
     bool loop = step->operation == WEFT_OP_LOOP;
+    const loop_use *uses = loop ? uses_in_loop(&state->plan, index) : NULL;
     unsigned gprs = 0xffc0, xmms = 0x7fff;
     x86_slot *places = copy_slots(state);
     /* From the top, where a loop's own variables are. */
@@ -120,7 +128,7 @@ static x86_slot *choose_places(x86_translator *state, const x86_join *join, size
             continue;
         }
         loop_use use =
-            loop ? use_in_loop(&state->plan, index, i)
+            loop ? uses[i]
                  : (loop_use){!now.stored, now.gpr != NO_REGISTER || now.xmm != NO_REGISTER};
         if (!use.written && !use.read)
             continue;
