@@ -58,6 +58,14 @@ WEFT_PRIMITIVE(integer_length, "integer-length", "i", 1, 1,
     return weft_fixnum(weft_integer_bits(arg_significant_bits(vm, argv)));
 }
 
+WEFT_PRIMITIVE(first_set_bit, "first-set-bit", "i", 1, 1,
+               "Return the index of the lowest bit that is set in I, or -1 if I is 0.")
+{
+    weft_magnitude bits;
+    weft_magnitude_of(weft_arg_exact_integer(vm, argv, 0), &bits);
+    return weft_fixnum(bits.size ? (int64_t)mpn_scan1(bits.limbs, 0) : -1);
+}
+
 WEFT_PRIMITIVE(is_bit_set, "bit-set?", "index i", 2, 2, "Return whether bit INDEX of I is set.")
 {
     size_t index = weft_arg_size(vm, argv, 0);

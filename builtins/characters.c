@@ -51,20 +51,19 @@ WEFT_PRIMITIVE(digit_value, "digit-value", "char", 1, 1,
 
 static inline uint32_t ascii_upcase(uint32_t code)
 {
-    return code - 'a' < 26 ? code - 0x20 : code;
+    return (uint8_t)(code - 'a') < 26 ? code - 0x20 : code;
 }
 
 static inline uint32_t ascii_downcase(uint32_t code)
 {
-    return code - 'A' < 26 ? code + 0x20 : code;
+    return (uint8_t)(code - 'A') < 26 ? code + 0x20 : code;
 }
 
 typedef uint32_t *case_mapping(const uint32_t *text, size_t length, const char *language,
                                uninorm_t normalization, uint32_t *buffer, size_t *buffer_length);
 
-/* libunistring takes some 30 ns a character, so its answers for the commonest alphabets are kept.
- */
-enum { REMEMBERED = 0x600, NOT_SIMPLE = 0xffff, CAPITAL_SIGMA = 0x3a3 };
+/* libunistring takes some 30 ns a character, so its answers for the basic plane are kept. */
+enum { REMEMBERED = 0x10000, NOT_SIMPLE = 0xffff, CAPITAL_SIGMA = 0x3a3 };
 
 typedef struct casing {
     case_mapping *mapping;
@@ -159,21 +158,35 @@ static size_t map_fully(weft_vm *vm, const casing *to, const uint32_t *text, siz
     return room;
 }
 
-static weft_value map_unicode_case(weft_vm *vm, weft_value string, const casing *to)
+/* Only the final sigma depends on its neighbours, so
+ * without one the library gets just the characters that have no remembered answer. */
+static weft_value map_unusual_case(weft_vm *vm, weft_value string, const casing *to)
 {
     size_t length = weft_length(string), done = 0;
-    weft_value result = weft_string_new(vm, length, weft_string_is_wide(string));
-    for (uint32_t mapped; done < length; done++) {
-        if ((mapped = map_simply(to, weft_string_char(string, done))) == NOT_SIMPLE)
-            break;
-        weft_string_set(vm, result, done, mapped);
-    }
-    if (done == length)
-        return result;
     uint32_t *text = weft_allocate_bytes(vm, (4 * length + 1) * sizeof *text), *out = text + length;
+    bool has_sigma = false;
     for (size_t i = 0; i < length; i++)
-        text[i] = weft_string_char(string, i);
-    return weft_string_from_code_points(vm, out, map_fully(vm, to, text, length, out));
+        has_sigma |= (text[i] = weft_string_char(string, i)) == CAPITAL_SIGMA;
+    if (has_sigma && to == &lower)
+        return weft_string_from_code_points(vm, out, map_fully(vm, to, text, length, out));
+    for (size_t i = 0; i < length; i++) {
+        out[done] = map_simply(to, text[i]);
+        done += out[done] == NOT_SIMPLE ? map_fully(vm, to, text + i, 1, out + done) : 1;
+    }
+    return weft_string_from_code_points(vm, out, done);
+}
+
+static weft_value map_unicode_case(weft_vm *vm, weft_value string, const casing *to)
+{
+    size_t length = weft_length(string);
+    weft_value result = weft_string_new(vm, length, weft_string_is_wide(string));
+    for (size_t i = 0; i < length; i++) {
+        uint32_t mapped = map_simply(to, weft_string_char(string, i));
+        if (mapped == NOT_SIMPLE)
+            return map_unusual_case(vm, string, to);
+        weft_string_set(vm, result, i, mapped);
+    }
+    return result;
 }
 
 static inline weft_value map_case(weft_vm *vm, weft_value string, uint32_t (*in_ascii)(uint32_t),

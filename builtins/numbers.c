@@ -176,12 +176,12 @@ WEFT_PRIMITIVE(number_to_string, "number->string", "z [radix]", 1, 2,
     int radix = arg_radix(vm, argc, argv);
     if (radix > 18 && !weft_is_real(number))
         WEFT_RAISE(vm, "i is a digit in this radix, so it has no complex numbers", argv[1]);
-    char buffer[WEFT_DOUBLE_TEXT_BYTES], *end = buffer + sizeof buffer;
+    char buffer[WEFT_WORD_TEXT_BYTES], *end = buffer + sizeof buffer;
     if (radix == 10 && weft_is_flonum(number))
         return weft_string_from_latin1(vm, buffer,
                                        weft_double_to_text(weft_flonum_value(number), buffer));
-    if (radix == 10 && weft_is_fixnum(number) && weft_fixnum_value(number) >= 0) {
-        const char *digits = weft_digits_before(end, (uint64_t)weft_fixnum_value(number));
+    if (weft_is_fixnum(number)) {
+        const char *digits = weft_integer_before(end, weft_fixnum_value(number), (unsigned)radix);
         return weft_string_from_latin1(vm, digits, (size_t)(end - digits));
     }
     const char *text = weft_number_to_text(vm, number, radix);

@@ -188,7 +188,7 @@ WEFT_PRIMITIVE(bytevector_copy, "bytevector-copy", "bytevector [start end]", 1, 
 {
     weft_value from = weft_arg_bytevector(vm, argv, 0);
     weft_span span = weft_arg_span(vm, argc, argv, 1, weft_length(from));
-    weft_value copy = weft_numeric_vector_new(vm, WEFT_BYTEVECTOR, span.end - span.start);
+    weft_value copy = weft_numeric_vector_unfilled(vm, WEFT_BYTEVECTOR, span.end - span.start);
     memcpy(weft_bytes(copy), (const char *)weft_bytes(from) + span.start, span.end - span.start);
     return copy;
 }
@@ -209,7 +209,7 @@ WEFT_PRIMITIVE(bytevector_append, "bytevector-append", "bytevector ...", 0, WEFT
     size_t length = 0;
     for (int i = 0; i < argc; i++)
         length += weft_length(weft_arg_bytevector(vm, argv, i));
-    weft_value result = weft_numeric_vector_new(vm, WEFT_BYTEVECTOR, length);
+    weft_value result = weft_numeric_vector_unfilled(vm, WEFT_BYTEVECTOR, length);
     char *out = weft_bytes(result);
     for (int i = 0; i < argc; i++)
         out = mempcpy(out, weft_bytes(argv[i]), weft_length(argv[i]));

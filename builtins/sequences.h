@@ -29,22 +29,6 @@ static inline weft_copy weft_arg_copy(weft_vm *vm, int argc, const weft_value *a
     return (weft_copy){at, span.start, count};
 }
 
-/* Brent's cycle detection, for a walk along cdrs. Start with all zeros. */
-typedef struct weft_walk {
-    weft_value mark;
-    size_t steps;
-} weft_walk;
-
-static inline bool weft_walk_repeats(weft_walk *walk, weft_value pair)
-{
-    if (WEFT_UNLIKELY(pair == walk->mark))
-        return true;
-    if ((walk->steps & (walk->steps + 1)) == 0)
-        walk->mark = pair;
-    walk->steps++;
-    return false;
-}
-
 /* Whether REST, reached by walking argument INDEX, has an element. Raises if it proves that the
  * argument is improper or circular. */
 static inline bool weft_walk_continues(weft_vm *vm, const weft_value *argv, int index,

@@ -11,7 +11,9 @@ typedef struct item {
     weft_value value;
 } item;
 
-enum { DIGIT_BITS = 9, INSERTION_ITEMS = 24 };
+enum { DIGIT_BITS = 9, INSERTION_ITEMS = 24, NARROW_BITS = 9, WIDE_BITS = 21 };
+/* Of sort_strings, which must not use up the stack. */
+enum { STRING_LEVELS = 32 };
 
 #define SIGN_BIT ((uint64_t)1 << 63)
 
@@ -21,30 +23,22 @@ static bool fixnum_key(weft_value value, uint64_t *key)
     return weft_is_fixnum(value);
 }
 
-static bool flonum_key(weft_value value, uint64_t *key)
+static bool real_key(weft_value value, uint64_t *key)
 {
-    if (!weft_is_flonum(value))
+    bool is_small = weft_is_fixnum(value) && labs(weft_fixnum_value(value)) <= (int64_t)1 << 53;
+    if (!is_small && !weft_is_flonum(value))
         return false;
     /* The sum makes the two zeros one. */
-    double number = weft_flonum_value(value) + 0.0;
+    double number = is_small ? (double)weft_fixnum_value(value) : weft_flonum_value(value) + 0.0;
     memcpy(key, &number, sizeof *key);
     *key = *key & SIGN_BIT ? ~*key : *key | SIGN_BIT;
     return !isnan(number);
 }
 
-/* The first eight characters. One that is too large for a byte hides those after it. */
 static bool string_key(weft_value value, uint64_t *key)
 {
-    if (!weft_has_type(value, WEFT_STRING))
-        return false;
-    uint32_t character = 0;
     *key = 0;
-    for (size_t i = 0; i < sizeof *key; i++) {
-        if (character < 0xff)
-            character = i < weft_length(value) ? weft_string_char(value, i) : 0;
-        *key = *key << 8 | (character < 0xff ? character : 0xff);
-    }
-    return true;
+    return weft_has_type(value, WEFT_STRING);
 }
 
 static void insertion_sort(item *items, size_t count)
@@ -100,46 +94,101 @@ static int compare_strings(const void *left, const void *right, void *descending
     return *(bool *)descending ? -order : order;
 }
 
-static void break_ties(item *items, size_t count, bool descending)
+static void sort_by_comparing(item *items, size_t count, bool descending)
 {
-    for (size_t start = 0, end = 0; start < count; start = end) {
-        for (uint64_t key = items[start].key; end < count && items[end].key == key; end++)
-            items[end].key = end;
-        if (end - start > 1)
-            qsort_r(items + start, end - start, sizeof *items, compare_strings, &descending);
+    for (size_t i = 0; i < count; i++)
+        items[i].key = i;
+    qsort_r(items, count, sizeof *items, compare_strings, &descending);
+}
+
+/* How far the strings agree, given that they do up to START. */
+static size_t common_length(const item *items, size_t count, size_t start)
+{
+    size_t end = weft_length(items[0].value);
+    for (size_t i = 1; i < count && end > start; i++) {
+        size_t at = start;
+        while (at < end && at < weft_length(items[i].value) &&
+               weft_string_char(items[i].value, at) == weft_string_char(items[0].value, at))
+            at++;
+        end = at;
+    }
+    return end;
+}
+
+/* As many characters from START on as fit, each in BITS and raised by one, so that 0 is the end. */
+static uint64_t packed_characters(weft_value string, size_t start, unsigned bits)
+{
+    uint64_t key = 0;
+    for (size_t i = start; i < start + 64 / bits; i++)
+        key = key << bits | (i < weft_length(string) ? weft_string_char(string, i) + 1 : 0);
+    return key;
+}
+
+/* Strings that agree up to START, by the next few characters in which any differ, and then each
+ * run that agrees in those too. */
+static void sort_strings(item *items, item *spare, size_t count, size_t start, int levels,
+                         bool descending)
+{
+    if (levels == 0) {
+        sort_by_comparing(items, count, descending);
+        return;
+    }
+    start = common_length(items, count, start);
+    unsigned bits = NARROW_BITS;
+    for (size_t i = 0; i < count && bits == NARROW_BITS; i++)
+        bits = weft_string_is_wide(items[i].value) ? WIDE_BITS : bits;
+    uint64_t flip = descending ? UINT64_MAX : 0;
+    for (size_t i = 0; i < count; i++)
+        items[i].key = packed_characters(items[i].value, start, bits) ^ flip;
+    radix_sort(items, spare, count);
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        uint64_t key = items[first].key;
+        while (end < count && items[end].key == key)
+            end++;
+        bool have_ended = ((key ^ flip) & ((1U << bits) - 1)) == 0;
+        if (end - first > 1 && !have_ended)
+            sort_strings(items + first, spare, end - first, start + 64 / bits, levels - 1,
+                         descending);
     }
 }
 
+static inline bool make_items(item *items, weft_value vector, bool descending,
+                              bool (*key_of)(weft_value, uint64_t *))
+{
+    for (size_t i = 0; i < weft_length(vector); i++) {
+        uint64_t key = 0;
+        if (!key_of(weft_items(vector)[i], &key))
+            return false;
+        items[i] = (item){descending ? ~key : key, weft_items(vector)[i]};
+    }
+    return true;
+}
+
 WEFT_PRIMITIVE(
-    radix_sort, "%radix-sort", "vector less?", 2, 2,
-    "Return a sorted copy of VECTOR if LESS? is <, >, string<? or string>?, and the elements "
-    "are all fixnums, all flonums or all strings. Otherwise return #f.")
+    radix_sort, "%radix-sort!", "vector less?", 2, 2,
+    "Sort VECTOR if LESS? is < or > and its elements are fixnums and flonums, or if LESS?\n"
+    "is string<? or string>? and they are strings. Return whether it was so.")
 {
     size_t count = weft_length(weft_arg_vector(vm, argv, 0));
-    const weft_value *values = weft_items(argv[0]);
     const weft_primitive *less = weft_as_primitive(argv[1]);
-    if (!less || count == 0 || count > UINT32_MAX)
+    if (!less || count == 0 || count > UINT32_MAX || less != weft_find_primitive(less->name))
         return WEFT_FALSE;
     bool descending = strchr(less->name, '>');
-    bool strings = less == weft_find_primitive(descending ? "string>?" : "string<?");
-    if (!strings && less != weft_find_primitive(descending ? ">" : "<"))
+    bool strings = !strcmp(less->name, descending ? "string>?" : "string<?");
+    if (!strings && strcmp(less->name, descending ? ">" : "<") != 0)
         return WEFT_FALSE;
     item nearby[2 * INSERTION_ITEMS];
     item *items =
         count <= INSERTION_ITEMS ? nearby : weft_allocate_bytes(vm, 2 * count * sizeof *items);
-    for (size_t i = 0; i < count; i++) {
-        uint64_t key = 0;
-        if (!(strings                     ? string_key(values[i], &key)
-              : weft_is_fixnum(values[0]) ? fixnum_key(values[i], &key)
-                                          : flonum_key(values[i], &key)))
-            return WEFT_FALSE;
-        items[i] = (item){descending ? ~key : key, values[i]};
-    }
-    radix_sort(items, items + count, count);
+    if (strings ? !make_items(items, argv[0], descending, string_key)
+                : !make_items(items, argv[0], descending, fixnum_key) &&
+                      !make_items(items, argv[0], descending, real_key))
+        return WEFT_FALSE;
     if (strings)
-        break_ties(items, count, descending);
-    weft_value sorted = weft_vector_new(vm, count, weft_fixnum(0));
+        sort_strings(items, items + count, count, 0, STRING_LEVELS, descending);
+    else
+        radix_sort(items, items + count, count);
     for (size_t i = 0; i < count; i++)
-        weft_items(sorted)[i] = items[i].value;
-    return sorted;
+        weft_items(argv[0])[i] = items[i].value;
+    return WEFT_TRUE;
 }

@@ -3,6 +3,7 @@
 #include "builtins/sequences.h"
 
 #include <unistr.h>
+#include <wchar.h>
 
 /* The optional start and end at INDEX, within argument 0, which must be a string. */
 static weft_span arg_string_span(weft_vm *vm, int argc, const weft_value *argv, int index)
@@ -18,12 +19,14 @@ static weft_value arg_substring(weft_vm *vm, int argc, const weft_value *argv)
 
 static void fill(weft_vm *vm, weft_value string, weft_span span, uint32_t character)
 {
-    if (character <= 0xff && !weft_string_is_wide(string))
+    if (character > 0xff && !weft_string_is_wide(string))
+        weft_string_widen(vm, string);
+    if (weft_string_is_wide(string))
+        wmemset((wchar_t *)weft_string_characters(string) + span.start, (wchar_t)character,
+                span.end - span.start);
+    else
         memset((char *)weft_string_characters(string) + span.start, (int)character,
                span.end - span.start);
-    else
-        for (size_t i = span.start; i < span.end; i++)
-            weft_string_set(vm, string, i, character);
 }
 
 static inline void store_element(weft_vm *vm, weft_value string, size_t index, weft_value element)
@@ -178,11 +181,10 @@ WEFT_PRIMITIVE(vector_to_string, "vector->string", "vector [start end]", 1, 3,
 WEFT_PRIMITIVE(string_to_utf8, "string->utf8", "string [start end]", 1, 3,
                "Return a bytevector of the UTF-8 encoding of STRING from START to before END.")
 {
-    weft_value string = argc > 1 ? arg_substring(vm, argc, argv) : weft_arg_string(vm, argv, 0);
-    size_t bytes;
-    const char *text = weft_string_to_utf8(vm, string, &bytes);
-    weft_value result = weft_numeric_vector_new(vm, WEFT_BYTEVECTOR, bytes);
-    memcpy(weft_bytes(result), text, bytes);
+    weft_span span = arg_string_span(vm, argc, argv, 1);
+    weft_value result = weft_numeric_vector_unfilled(
+        vm, WEFT_BYTEVECTOR, weft_string_utf8_bytes(argv[0], span.start, span.end));
+    weft_string_encode(weft_bytes(result), argv[0], span.start, span.end);
     return result;
 }
 
@@ -194,8 +196,9 @@ WEFT_PRIMITIVE(utf8_to_string, "utf8->string", "bytevector [start end]", 1, 3,
         weft_arg_span(vm, argc, argv, 1, weft_length(weft_arg_bytevector(vm, argv, 0)));
     const uint8_t *all = weft_bytes(argv[0]), *text = all + span.start;
     size_t bytes = span.end - span.start;
-    const uint8_t *fault = weft_is_ascii(text, bytes) ? NULL : u8_check(text, bytes);
-    if (fault)
-        WEFT_RAISE(vm, "the bytes are not UTF-8 at index", weft_fixnum(fault - all));
-    return weft_string_from_utf8(vm, (const char *)text, bytes);
+    weft_value string = weft_string_from_valid_utf8(vm, (const char *)text, bytes);
+    if (string == WEFT_FALSE)
+        WEFT_RAISE(vm, "the bytes are not UTF-8 at index",
+                   weft_fixnum(u8_check(text, bytes) - all));
+    return string;
 }

@@ -6,8 +6,9 @@
 
 #include <math.h>
 
-/* Slots of pairs and vectors that count, and how deeply they may nest. */
-enum { SLOTS_HASHED = 1024, DEPTH_HASHED = 32 };
+/* Slots of pairs and vectors that count, and how deeply they may nest: in a structure that is
+ * hashed whole, and in the start of one that is larger or circular. */
+enum { MOST_SLOTS = 1 << 20, MOST_DEPTH = 256, FIRST_SLOTS = 1024, FIRST_DEPTH = 32 };
 
 static inline uint64_t combine(uint64_t hash, uint64_t word)
 {
@@ -90,22 +91,37 @@ static uint64_t hash_leaf(weft_vm *vm, weft_value value)
     return weft_hash_eqv(value);
 }
 
-static uint64_t hash_structure(weft_vm *vm, weft_value value, int depth, int *budget)
+typedef struct hashing {
+    weft_vm *vm;
+    int slots_left;
+    bool is_whole; /* a cycle or too great a depth takes all the slots that are left */
+} hashing;
+
+static uint64_t hash_structure(hashing *state, weft_value value, int depth);
+
+static inline uint64_t hash_part(hashing *state, weft_value part, int depth)
+{
+    return weft_is_fixnum(part) ? part : hash_structure(state, part, depth - 1);
+}
+
+static uint64_t hash_structure(hashing *state, weft_value value, int depth)
 {
     uint64_t hash = (uint64_t)depth;
-    if (depth == 0)
+    weft_walk walk = {0};
+    for (; depth > 0 && weft_is_pair(value) && --state->slots_left > 0; value = weft_cdr(value)) {
+        if (state->is_whole && weft_walk_repeats(&walk, value))
+            break;
+        hash = combine(hash, hash_part(state, weft_car(value), depth));
+    }
+    if (depth == 0 || weft_is_pair(value)) {
+        state->slots_left = state->is_whole ? 0 : state->slots_left;
         return hash;
-    for (; weft_is_pair(value) && --*budget > 0; value = weft_cdr(value))
-        hash = combine(hash, weft_is_fixnum(weft_car(value))
-                                 ? weft_car(value)
-                                 : hash_structure(vm, weft_car(value), depth - 1, budget));
-    if (weft_is_pair(value))
-        return hash;
+    }
     if (!weft_has_type(value, WEFT_VECTOR))
-        return combine(hash, hash_leaf(vm, value));
+        return combine(hash, hash_leaf(state->vm, value));
     hash = combine(hash, weft_length(value));
-    for (size_t i = 0; i < weft_length(value) && --*budget > 0; i++)
-        hash = combine(hash, hash_structure(vm, weft_items(value)[i], depth - 1, budget));
+    for (size_t i = 0; i < weft_length(value) && --state->slots_left > 0; i++)
+        hash = combine(hash, hash_part(state, weft_items(value)[i], depth));
     return hash;
 }
 
@@ -113,6 +129,9 @@ uint64_t weft_hash_equal(weft_vm *vm, weft_value value)
 {
     if (!weft_is_pair(value) && !weft_has_type(value, WEFT_VECTOR))
         return hash_leaf(vm, value);
-    int budget = SLOTS_HASHED;
-    return weft_hash_word(hash_structure(vm, value, DEPTH_HASHED, &budget));
+    hashing whole = {vm, MOST_SLOTS, true};
+    uint64_t hash = hash_structure(&whole, value, MOST_DEPTH);
+    if (whole.slots_left <= 0)
+        hash = hash_structure(&(hashing){vm, FIRST_SLOTS, false}, value, FIRST_DEPTH);
+    return weft_hash_word(hash);
 }

@@ -52,6 +52,22 @@ static inline weft_value weft_cons(weft_vm *vm, weft_value car, weft_value cdr)
 weft_value weft_list_of(weft_vm *vm, size_t count, const weft_value *items);
 #define WEFT_LIST(vm, ...) weft_list_of(vm, WEFT_VALUES_OF(__VA_ARGS__))
 
+/* Brent's cycle detection, for a walk along cdrs. Start with all zeros. */
+typedef struct weft_walk {
+    weft_value mark;
+    size_t steps;
+} weft_walk;
+
+static inline bool weft_walk_repeats(weft_walk *walk, weft_value pair)
+{
+    if (WEFT_UNLIKELY(pair == walk->mark))
+        return true;
+    if ((walk->steps & (walk->steps + 1)) == 0)
+        walk->mark = pair;
+    walk->steps++;
+    return false;
+}
+
 /* -1 for an improper or circular list. */
 ptrdiff_t weft_list_length(weft_value list);
 /* LIST must be proper; its pairs are reused. */
@@ -78,6 +94,8 @@ weft_value weft_values(weft_vm *vm, size_t count, const weft_value *items);
 
 /* TYPE is WEFT_BYTEVECTOR or another SRFI 4 type. The elements are zero. */
 weft_value weft_numeric_vector_new(weft_vm *vm, weft_type type, size_t length);
+/* The same, for a caller that fills in every element. */
+weft_value weft_numeric_vector_unfilled(weft_vm *vm, weft_type type, size_t length);
 /* Bytes per element; 0 when TYPE is no SRFI 4 type. */
 size_t weft_numeric_element_bytes(unsigned type);
 

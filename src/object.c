@@ -28,17 +28,10 @@ weft_value weft_list_of(weft_vm *vm, size_t count, const weft_value *items)
 
 ptrdiff_t weft_list_length(weft_value list)
 {
-    /* Brent's method: a cycle comes back to the mark, which moves at each power of two. */
-    weft_value mark = WEFT_NIL;
-    ptrdiff_t length = 0;
-    for (; weft_is_pair(list); list = weft_cdr(list)) {
-        if (list == mark)
-            return -1;
-        length++;
-        if ((length & (length - 1)) == 0)
-            mark = list;
-    }
-    return list == WEFT_NIL ? length : -1;
+    weft_walk walk = {0};
+    while (weft_is_pair(list) && !weft_walk_repeats(&walk, list))
+        list = weft_cdr(list);
+    return list == WEFT_NIL ? (ptrdiff_t)walk.steps : -1;
 }
 
 weft_value weft_reverse_in_place(weft_value list)
@@ -89,12 +82,22 @@ size_t weft_numeric_element_bytes(unsigned type)
     return numeric ? bytes[(type - WEFT_BYTEVECTOR) / 2] : 0;
 }
 
-weft_value weft_numeric_vector_new(weft_vm *vm, weft_type type, size_t length)
+weft_value weft_numeric_vector_unfilled(weft_vm *vm, weft_type type, size_t length)
 {
     size_t bytes = object_bytes(length, weft_numeric_element_bytes(type));
-    weft_vector *vector = memset(weft_allocate_bytes(vm, bytes), 0, bytes);
+    /* The free lists are quicker than memory that is not scanned. */
+    weft_vector *vector = bytes <= (size_t)WEFT_SMALL_GRANULES * 16
+                              ? weft_allocate(vm, bytes)
+                              : weft_allocate_bytes(vm, bytes);
     vector->header = weft_header(type, length);
     return weft_object(vector);
+}
+
+weft_value weft_numeric_vector_new(weft_vm *vm, weft_type type, size_t length)
+{
+    weft_value vector = weft_numeric_vector_unfilled(vm, type, length);
+    memset(weft_bytes(vector), 0, length * weft_numeric_element_bytes(type));
+    return vector;
 }
 
 char *weft_format(weft_vm *vm, const char *format, ...)

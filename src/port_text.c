@@ -5,7 +5,7 @@
 
 #include <unistr.h>
 
-enum { LONGEST_CHAR_BYTES = 4, PIECE_BYTES = 256 };
+enum { PIECE_BYTES = 256 };
 
 /* Sixteen bytes that the compiler handles at once. */
 typedef uint8_t byte_lanes __attribute__((vector_size(16), aligned(1)));
@@ -74,11 +74,9 @@ weft_value weft_port_take_string(weft_vm *vm, weft_port *port, size_t bytes)
 {
     weft_channel *channel = port->channel;
     const char *text = bytes ? (const char *)channel->at : "";
-    bool ascii = weft_is_ascii(text, bytes);
-    const uint8_t *bad = ascii ? NULL : u8_check(channel->at, bytes);
-    if (bad)
-        raise_encoding(vm, port, (size_t)(bad - channel->at));
-    weft_value string = (ascii ? weft_string_from_latin1 : weft_string_from_utf8)(vm, text, bytes);
+    weft_value string = weft_string_from_valid_utf8(vm, text, bytes);
+    if (string == WEFT_FALSE)
+        raise_encoding(vm, port, (size_t)(u8_check(channel->at, bytes) - channel->at));
     channel->at += bytes;
     return string;
 }
@@ -113,24 +111,14 @@ weft_value weft_port_read_line(weft_vm *vm, weft_port *port)
     return line;
 }
 
-static size_t encode(uint8_t *to, uint32_t code_point)
-{
-    if (code_point < 0x80) {
-        *to = (uint8_t)code_point;
-        return 1;
-    }
-    int length = u8_uctomb(to, code_point, LONGEST_CHAR_BYTES);
-    return length > 0 ? (size_t)length : 0;
-}
-
 void weft_port_write_char(weft_vm *vm, weft_port *port, uint32_t code_point)
 {
     if (code_point < 0x80) {
         weft_port_write_byte(vm, port, (uint8_t)code_point);
         return;
     }
-    uint8_t bytes[LONGEST_CHAR_BYTES];
-    weft_port_write(vm, port, bytes, encode(bytes, code_point));
+    uint8_t bytes[WEFT_LONGEST_CHAR_BYTES];
+    weft_port_write(vm, port, bytes, (size_t)(weft_char_encode(bytes, code_point) - bytes));
 }
 
 void weft_port_write_string(weft_vm *vm, weft_port *port, weft_value string, weft_span span)
@@ -142,11 +130,10 @@ void weft_port_write_string(weft_vm *vm, weft_port *port, weft_value string, wef
         weft_port_write(vm, port, narrow + span.start, span.end - span.start);
         return;
     }
-    while (span.start < span.end) {
-        uint8_t piece[PIECE_BYTES + LONGEST_CHAR_BYTES];
-        size_t count = 0;
-        while (span.start < span.end && count < PIECE_BYTES)
-            count += encode(piece + count, weft_string_char(string, span.start++));
-        weft_port_write(vm, port, piece, count);
+    for (size_t start = span.start; start < span.end; start += PIECE_BYTES) {
+        uint8_t piece[PIECE_BYTES * WEFT_LONGEST_CHAR_BYTES];
+        size_t end = span.end - start < PIECE_BYTES ? span.end : start + PIECE_BYTES;
+        weft_port_write(vm, port, piece,
+                        (size_t)(weft_string_encode(piece, string, start, end) - piece));
     }
 }

@@ -4,7 +4,7 @@
 #include "src/printer.h"
 
 #include "src/code.h"
-#include "src/number.h"
+#include "src/number/decimal.h"
 #include "src/syntax_names.h"
 #include "src/text.h"
 
@@ -158,13 +158,9 @@ static inline bool is_full(const printer *p)
 
 static void put_digits(printer *p, uint64_t magnitude, unsigned radix)
 {
-    char digits[20];
-    size_t start = sizeof digits;
-    do {
-        digits[--start] = "0123456789abcdef"[radix == 10 ? magnitude % 10 : magnitude % 16];
-        magnitude = radix == 10 ? magnitude / 10 : magnitude / 16;
-    } while (magnitude);
-    weft_port_write(p->vm, p->port, digits + start, sizeof digits - start);
+    char buffer[WEFT_WORD_TEXT_BYTES], *end = buffer + sizeof buffer;
+    const char *digits = weft_word_before(end, false, magnitude, radix);
+    weft_port_write(p->vm, p->port, digits, (size_t)(end - digits));
 }
 
 static void put_integer(printer *p, int64_t number)

@@ -1,9 +1,9 @@
-/* text.c: making, copying, comparing and encoding strings. */
+/* text.c: making, copying and comparing strings. */
 #include "src/text.h"
 
 #include "src/error.h"
 
-#include <unistr.h>
+#include <wchar.h>
 
 /* Up to this many bytes of characters follow the string in the same block. */
 enum { INLINE_BYTES = 112 };
@@ -49,13 +49,19 @@ static void widen(uint32_t *restrict to, const uint8_t *restrict from, size_t co
         to[i] = from[i];
 }
 
+void weft_string_store(weft_value string, size_t at, const uint32_t *code_points, size_t count)
+{
+    if (weft_string_is_wide(string))
+        memcpy((uint32_t *)weft_string_characters(string) + at, code_points,
+               count * sizeof *code_points);
+    else
+        narrow((uint8_t *)weft_string_characters(string) + at, code_points, count);
+}
+
 weft_value weft_string_from_code_points(weft_vm *vm, const uint32_t *code_points, size_t length)
 {
     weft_value string = weft_string_new(vm, length, any_wide(code_points, length));
-    if (weft_string_is_wide(string))
-        memcpy(weft_string_characters(string), code_points, length * sizeof *code_points);
-    else
-        narrow(weft_string_characters(string), code_points, length);
+    weft_string_store(string, 0, code_points, length);
     return string;
 }
 
@@ -99,56 +105,10 @@ int weft_string_compare(weft_value left, weft_value right)
     int order = 0;
     if (!weft_string_is_wide(left) && !weft_string_is_wide(right))
         order = memcmp(weft_string_characters(left), weft_string_characters(right), common);
+    else if (weft_string_is_wide(left) && weft_string_is_wide(right))
+        order = wmemcmp(weft_string_characters(left), weft_string_characters(right), common);
     else
         for (size_t i = 0; i < common && !order; i++)
             order = (int)weft_string_char(left, i) - (int)weft_string_char(right, i);
     return order ? order : (first > second) - (first < second);
-}
-
-bool weft_is_ascii(const void *text, size_t bytes)
-{
-    const uint8_t *at = text;
-    uint64_t seen = 0;
-    for (uint64_t word; bytes >= sizeof word; at += sizeof word, bytes -= sizeof word) {
-        memcpy(&word, at, sizeof word);
-        seen |= word;
-    }
-    while (bytes--)
-        seen |= *at++;
-    return !(seen & 0x8080808080808080);
-}
-
-weft_value weft_string_from_utf8(weft_vm *vm, const char *text, size_t bytes)
-{
-    if (weft_is_ascii(text, bytes))
-        return weft_string_from_latin1(vm, text, bytes);
-    uint32_t nearby[256];
-    uint32_t *code_points =
-        bytes <= WEFT_COUNT(nearby) ? nearby : weft_allocate_bytes(vm, bytes * sizeof(uint32_t));
-    size_t length = 0;
-    for (size_t at = 0; at < bytes; length++)
-        at += (size_t)u8_mbtouc(&code_points[length], (const uint8_t *)text + at, bytes - at);
-    return weft_string_from_code_points(vm, code_points, length);
-}
-
-char *weft_string_to_utf8(weft_vm *vm, weft_value string, size_t *bytes)
-{
-    size_t length = weft_length(string), size = length;
-    bool ascii =
-        !weft_string_is_wide(string) && weft_is_ascii(weft_string_characters(string), length);
-    for (size_t i = 0; !ascii && i < length; i++) {
-        uint32_t character = weft_string_char(string, i);
-        size += (character > 0x7f) + (character > 0x7ff) + (character > 0xffff);
-    }
-    uint8_t *text = weft_allocate_bytes(vm, size + 1), *out = text;
-    if (ascii)
-        out = mempcpy(out, weft_string_characters(string), length);
-    for (size_t i = 0; !ascii && i < length; i++) {
-        int written = u8_uctomb(out, weft_string_char(string, i), 4);
-        out += written > 0 ? written : 0;
-    }
-    *out = '\0';
-    if (bytes)
-        *bytes = (size_t)(out - text);
-    return (char *)text;
 }

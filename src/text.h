@@ -4,6 +4,8 @@
 
 #include "src/value.h"
 
+/* #f unless TEXT is well-formed UTF-8. */
+weft_value weft_string_from_valid_utf8(weft_vm *vm, const char *text, size_t bytes);
 /* From UTF-8. Each ill-formed sequence becomes U+FFFD. */
 weft_value weft_string_from_utf8(weft_vm *vm, const char *text, size_t bytes);
 
@@ -14,6 +16,31 @@ static inline weft_value weft_string_from_c(weft_vm *vm, const char *text)
 
 /* A copy in collected memory, with a final zero byte. BYTES may be NULL. */
 char *weft_string_to_utf8(weft_vm *vm, weft_value string, size_t *bytes);
+
+enum { WEFT_LONGEST_CHAR_BYTES = 4 };
+
+/* Put CHARACTER at OUT in UTF-8, and return its end. */
+static inline uint8_t *weft_char_encode(uint8_t *out, uint32_t character)
+{
+    if (character <= 0x7f) {
+        *out = (uint8_t)character;
+        return out + 1;
+    }
+    if (character <= 0x7ff) {
+        *out++ = (uint8_t)(0xc0 | character >> 6);
+    } else {
+        if (character > 0xffff)
+            *out++ = (uint8_t)(0xf0 | character >> 18);
+        *out++ = (uint8_t)((character > 0xffff ? 0x80 : 0xe0) | (character >> 12 & 0x3f));
+        *out++ = 0x80 | (character >> 6 & 0x3f);
+    }
+    *out = 0x80 | (character & 0x3f);
+    return out + 1;
+}
+
+/* The same for the characters of STRING from START to before END, and the bytes that they take. */
+uint8_t *weft_string_encode(uint8_t *out, weft_value string, size_t start, size_t end);
+size_t weft_string_utf8_bytes(weft_value string, size_t start, size_t end);
 
 static inline bool weft_string_is_wide(weft_value string)
 {
@@ -37,6 +64,8 @@ static inline uint32_t weft_string_char(weft_value string, size_t index)
 weft_value weft_string_new(weft_vm *vm, size_t length, bool wide);
 weft_value weft_string_from_latin1(weft_vm *vm, const char *text, size_t length);
 weft_value weft_string_from_code_points(weft_vm *vm, const uint32_t *code_points, size_t length);
+/* STRING is wide if any of the code points needs it. */
+void weft_string_store(weft_value string, size_t at, const uint32_t *code_points, size_t count);
 /* A new string of the characters from START to before END. */
 weft_value weft_substring(weft_vm *vm, weft_value string, size_t start, size_t end);
 

@@ -25,10 +25,9 @@ static char *format_real(char *out, double number, bool is_single)
 
 static char *format_integer(char *out, int64_t number)
 {
-    char digits[20], *end = digits + sizeof digits;
-    const char *start = weft_digits_before(end, number < 0 ? -(uint64_t)number : (uint64_t)number);
-    *out = '-';
-    return mempcpy(out + (number < 0), start, (size_t)(end - start));
+    char digits[WEFT_WORD_TEXT_BYTES], *end = digits + sizeof digits;
+    const char *start = weft_integer_before(end, number, 10);
+    return mempcpy(out, start, (size_t)(end - start));
 }
 
 static char *format_element(char *out, weft_dtype type, const void *data, int64_t index)

@@ -128,7 +128,7 @@ WEFT_PRIMITIVE(get_output_bytevector, "get-output-bytevector", "port", 1, 1,
                "Return all that has been written to PORT, which open-output-bytevector made.")
 {
     weft_port *port = arg_memory_port(vm, argv, WEFT_PORT_BINARY, "a bytevector output port");
-    weft_value bytes = weft_numeric_vector_new(vm, WEFT_BYTEVECTOR, weft_port_size(port));
+    weft_value bytes = weft_numeric_vector_unfilled(vm, WEFT_BYTEVECTOR, weft_port_size(port));
     memcpy(weft_bytes(bytes), port->channel->start, weft_port_size(port));
     return bytes;
 }

@@ -12,8 +12,8 @@
           list-delete-neighbor-dups list-delete-neighbor-dups!
           vector-delete-neighbor-dups vector-delete-neighbor-dups!
           vector-find-median vector-find-median! vector-select! vector-separate!)
-  (import (scheme base) (weft base arguments) (only (srfi 133) vector-swap!)
-          (only (weft primitives) %radix-sort))
+  (import (scheme base) (weft base arguments) (only (srfi 133) vector-reverse! vector-swap!)
+          (only (weft primitives) %radix-sort!))
   (begin
     (define (check-order who less?)
       (unless (procedure? less?) (reject who "a procedure as the first argument" less?)))
@@ -72,11 +72,21 @@
                 (merge-ranges! less? to start from start middle from middle end)
                 (vector-copy! to start from start end)))))
 
-    ;; A sorted vector of the elements of ITEMS, which may be changed.
+    ;; Whether each of ITEMS is LESS? than the one before it or, without FALLS?, none is.
+    (define (monotonic? less? items falls?)
+      (let loop ((i 1))
+        (or (>= i (vector-length items))
+            (and (if (less? (vector-ref items i) (vector-ref items (- i 1))) falls? (not falls?))
+                 (loop (+ i 1))))))
+
+    ;; Sort the vector ITEMS and return it.
     (define (sorted! less? items)
-      (or (%radix-sort items less?)
-          (begin (merge-sort! less? items (vector-copy items) 0 (vector-length items))
-                 items)))
+      (let ((long? (> (vector-length items) 32)))
+        (cond ((and long? (monotonic? less? items #f)))
+              ((and long? (monotonic? less? items #t)) (vector-reverse! items))
+              ((%radix-sort! items less?))
+              (else (merge-sort! less? items (vector-copy items) 0 (vector-length items))))
+        items))
 
     (define (sorted-list who less? items)
       (check-order who less?)

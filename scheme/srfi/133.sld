@@ -15,31 +15,18 @@
           vector->string string->vector)
   (import (scheme base) (weft base arguments))
   (begin
-    ;; Bind SIZE to the common length, and (CALL procedure i leading ...) to a call of PROCEDURE on
-    ;; the leading arguments and the elements at index I.
-    (define-syntax in-step
-      (syntax-rules ()
-        ((_ (size call) (who items others) body)
-         (let ((size (if (null? others)
-                         (check-vector who items)
-                         (shortest who "a vector" vector? vector-length (cons items others)))))
-           (let-syntax ((call (syntax-rules ()
-                                ((_ procedure i leading (... ...))
-                                 (if (null? others)
-                                     (procedure leading (... ...) (vector-ref items i))
-                                     (apply procedure leading (... ...) (vector-ref items i)
-                                            (elements-at others i)))))))
-             body)))))
-
-    (define (elements-at vectors i)
-      (map (lambda (items) (vector-ref items i)) vectors))
-
     ;;; Making vectors
 
     (define (unfold! procedure items first stop step seeds)
       (cond ((null? seeds)
              (do ((i first (+ i step))) ((= i stop))
                (vector-set! items i (procedure i))))
+            ((null? (cdr seeds))
+             (let loop ((i first) (seed (car seeds)))
+               (unless (= i stop)
+                 (let-values (((item next) (procedure i seed)))
+                   (vector-set! items i item)
+                   (loop (+ i step) next)))))
             ((not (= first stop))
              (let-values (((item . seeds) (apply procedure first seeds)))
                (vector-set! items first item)
@@ -126,23 +113,23 @@ PROCEDURE takes an index and the SEEDS, and returns the element and the next see
 
     (define (vector-fold kons knil items . others)
       "Call KONS on the result so far, which starts as KNIL, and each element of the vectors."
-      (in-step (size call) ('vector-fold items others)
+      (vectors-in-step (size call) ('vector-fold items others)
         (do ((i 0 (+ i 1)) (result knil (call kons i result))) ((= i size) result))))
 
     (define (vector-fold-right kons knil items . others)
       "Like vector-fold, but start from the last element."
-      (in-step (size call) ('vector-fold-right items others)
+      (vectors-in-step (size call) ('vector-fold-right items others)
         (do ((i (- size 1) (- i 1)) (result knil (call kons i result))) ((< i 0) result))))
 
     (define (vector-map! procedure items . others)
       "Like vector-map, but store the results in ITEMS."
-      (in-step (size call) ('vector-map! items others)
+      (vectors-in-step (size call) ('vector-map! items others)
         (do ((i 0 (+ i 1))) ((= i size))
           (vector-set! items i (call procedure i)))))
 
     (define (vector-count wanted? items . others)
       "Return at how many indices the elements of the vectors satisfy WANTED?."
-      (in-step (size call) ('vector-count items others)
+      (vectors-in-step (size call) ('vector-count items others)
         (do ((i 0 (+ i 1)) (total 0 (if (call wanted? i) (+ total 1) total))) ((= i size) total))))
 
     (define (vector-cumulate kons knil items)
@@ -160,7 +147,7 @@ PROCEDURE takes an index and the SEEDS, and returns the element and the next see
 
     ;; The first index, from the left or the right, where the truth of TEST's result is WANTED.
     (define (search who test wanted from-left? items others)
-      (in-step (size call) (who items others)
+      (vectors-in-step (size call) (who items others)
         (let ((stop (if from-left? size -1)) (step (if from-left? 1 -1)))
           (let loop ((i (if from-left? 0 (- size 1))))
             (cond ((= i stop) #f)
@@ -198,7 +185,7 @@ COMPARE takes an element and VALUE, and returns a number that is negative, zero 
     (define-syntax quantify
       (syntax-rules ()
         ((_ who connective test items others)
-         (in-step (size call) (who items others)
+         (vectors-in-step (size call) (who items others)
            (let loop ((i 0))
              (cond ((= i size) (connective))
                    ((= i (- size 1)) (call test i))

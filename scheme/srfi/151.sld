@@ -12,7 +12,7 @@
           bitwise-fold bitwise-for-each bitwise-unfold make-bitwise-generator)
   (import (scheme base) (weft base arguments)
           (only (weft primitives) bitwise-not bitwise-and bitwise-ior bitwise-xor arithmetic-shift
-                bit-count integer-length bit-set?))
+                bit-count integer-length bit-set? first-set-bit))
   (begin
     (define (bitwise-eqv . integers)
       "Return the bits that are clear in an even number of the INTEGERS."
@@ -67,10 +67,6 @@
       "Return whether every bit of MASK is set in I."
       (= mask (bitwise-and mask i)))
 
-    (define (first-set-bit i)
-      "Return the index of the lowest bit that is set in I, or -1 if I is 0."
-      (- (integer-length (bitwise-and i (- i))) 1))
-
     ;;; Fields
 
     (define (field-mask who start end)
@@ -116,10 +112,22 @@
                                         (arithmetic-shift field (- count width)))
                            start end)))
 
+    (define (reversed-bits field width)
+      (define (exchanged bits mask shift)
+        (bitwise-ior (arithmetic-shift (bitwise-and bits mask) shift)
+                     (bitwise-and (arithmetic-shift bits (- shift)) mask)))
+      (if (<= width 32)
+          (let* ((bytes (exchanged (exchanged field #xffff 16) #xff00ff 8))
+                 (pairs (exchanged (exchanged bytes #xf0f0f0f 4) #x33333333 2)))
+            (arithmetic-shift (exchanged pairs #x55555555 1) (- width 32)))
+          (let ((low (quotient width 2)))
+            (bitwise-ior (arithmetic-shift (reversed-bits (bit-field field 0 low) low) (- width low))
+                         (reversed-bits (arithmetic-shift field (- low)) (- width low))))))
+
     (define (bit-field-reverse i start end)
       "Return I with the bits of the field in the opposite order."
       (let ((field (bit-field i start end)))
-        (bit-field-replace i (list->bits (reverse (bits->list field (- end start)))) start end)))
+        (bit-field-replace i (reversed-bits field (- end start)) start end)))
 
     ;;; Bits as booleans
 

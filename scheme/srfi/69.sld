@@ -38,13 +38,6 @@
             ((eq? same? char-ci=?) (lambda (char . bound) (apply hash (char-foldcase char) bound)))
             (else hash)))
 
-    (define (primitive-kind same?)
-      (cond ((or (eq? same? eq?) (eq? same? char=?)) 0)
-            ((eq? same? eqv?) 1)
-            ((eq? same? equal?) 2)
-            ((eq? same? string=?) 3)
-            (else #f)))
-
     (define (make-hash-table . options)
       "(make-hash-table [same? [hash]])
 Return an empty table whose keys are compared by SAME?, or else by equal?.
@@ -53,7 +46,7 @@ HASH takes a key, and a bound if it has a parameter for one, and returns an exac
              (code-of (if (and (pair? options) (pair? (cdr options)))
                           (cadr options)
                           (default-hash same?)))
-             (kind (primitive-kind same?)))
+             (kind (table-kind same?)))
         (unless (procedure? same?) (reject 'make-hash-table "an equivalence procedure" same?))
         (unless (procedure? code-of) (reject 'make-hash-table "a hash procedure" code-of))
         (if kind

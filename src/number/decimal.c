@@ -150,6 +150,22 @@ char *weft_digits_before(char *end, uint64_t number)
     return end;
 }
 
+char *weft_word_before(char *end, bool negative, uint64_t magnitude, unsigned radix)
+{
+    bool is_binary = (radix & (radix - 1)) == 0;
+    if (radix == 10)
+        end = weft_digits_before(end, magnitude);
+    else
+        do {
+            uint64_t rest = is_binary ? magnitude >> __builtin_ctz(radix) : magnitude / radix;
+            *--end = WEFT_DIGITS[magnitude - rest * radix];
+            magnitude = rest;
+        } while (magnitude);
+    if (negative)
+        *--end = '-';
+    return end;
+}
+
 /* COUNT digits, of which POINT come before the point. Zeros fill any gap on either side. */
 static char *write_positional(char *out, const char *digits, int count, int point)
 {

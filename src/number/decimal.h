@@ -4,8 +4,20 @@
 
 #include "src/number.h"
 
+#define WEFT_DIGITS "0123456789abcdefghijklmnopqrstuvwxyz"
+
 /* Write NUMBER so that it ends just before END, and return where it starts. */
 char *weft_digits_before(char *end, uint64_t number);
+
+/* The same in any RADIX up to 36, after a minus sign if NEGATIVE. */
+enum { WEFT_WORD_TEXT_BYTES = 65 };
+char *weft_word_before(char *end, bool negative, uint64_t magnitude, unsigned radix);
+
+static inline char *weft_integer_before(char *end, int64_t number, unsigned radix)
+{
+    return weft_word_before(end, number < 0, number < 0 ? -(uint64_t)number : (uint64_t)number,
+                            radix);
+}
 
 /* The double nearest to DIGITS times ten to the EXPONENT. False in the rare cases, such as ties and
  * subnormals, that need more than 128 bits to decide. */

@@ -18,13 +18,14 @@ static char *write_integer(weft_vm *vm, char *out, weft_value integer, int radix
 {
     weft_magnitude number;
     weft_magnitude_of(integer, &number);
-    if (number.negative)
-        *out++ = '-';
-    if (number.size == 0 || (number.size == 1 && radix == 10)) {
-        char buffer[20], *end = buffer + sizeof buffer;
-        const char *digits = weft_digits_before(end, number.limbs[0]);
+    if (number.size <= 1) {
+        char buffer[WEFT_WORD_TEXT_BYTES], *end = buffer + sizeof buffer;
+        const char *digits =
+            weft_word_before(end, number.negative, number.limbs[0], (unsigned)radix);
         return mempcpy(out, digits, (size_t)(end - digits));
     }
+    if (number.negative)
+        *out++ = '-';
     /* mpn_get_str overwrites its input. */
     mp_limb_t *copy = weft_bignum_new(vm, number.size + 1)->limbs;
     mpn_copyi(copy, number.limbs, number.size);
@@ -34,7 +35,7 @@ static char *write_integer(weft_vm *vm, char *out, weft_value integer, int radix
     while (*digit == 0)
         digit++;
     while (digit < end)
-        *out++ = "0123456789abcdefghijklmnopqrstuvwxyz"[*digit++];
+        *out++ = WEFT_DIGITS[*digit++];
     return out;
 }
 

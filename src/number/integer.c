@@ -393,26 +393,26 @@ weft_value weft_integer_sqrt(weft_vm *vm, weft_value integer, weft_value *remain
     return weft_bignum_finish(vm, root, (a.size + 1) / 2, false);
 }
 
-static bool small_power(int64_t base, uint64_t exponent, int64_t *out)
+static weft_value small_power(weft_vm *vm, weft_value base, uint64_t exponent)
 {
-    for (*out = 1;; exponent >>= 1) {
-        if ((exponent & 1) && __builtin_mul_overflow(*out, base, out))
-            return false;
+    for (weft_value power = weft_fixnum(1);; exponent >>= 1) {
+        if (exponent & 1)
+            power = weft_integer_multiply(vm, power, base);
         if (exponent <= 1)
-            return true;
-        if (__builtin_mul_overflow(base, base, &base))
-            return false;
+            return power;
+        base = weft_integer_multiply(vm, base, base);
     }
 }
 
 weft_value weft_integer_power(weft_vm *vm, weft_value base, uint64_t exponent)
 {
-    int64_t small;
-    if (weft_is_fixnum(base) && small_power(weft_fixnum_value(base), exponent, &small))
-        return weft_integer(vm, small);
+    enum { SMALL_POWER_BITS = 256 };
     weft_magnitude a;
     weft_magnitude_of(base, &a);
     int64_t base_bits = magnitude_bits(&a);
+    if (base_bits <= 1 ||
+        (exponent <= SMALL_POWER_BITS && base_bits * (int64_t)exponent <= SMALL_POWER_BITS))
+        return small_power(vm, base, exponent);
     double fraction = fabs(weft_integer_scale_to_double(base, -base_bits, false));
     double bits = ((double)base_bits + log2(fraction)) * (double)exponent;
     if (bits > (double)WEFT_INTEGER_BITS_MAX)
@@ -473,21 +473,39 @@ weft_value weft_integer_shift(weft_vm *vm, weft_value integer, int64_t count)
     return count > 0 ? shift_left(vm, &a, (uint64_t)count) : shift_right(vm, &a, -(uint64_t)count);
 }
 
+/* Without signs the limbs combine as they are, which spares GMP's malloc and a copy. */
+static weft_value combine_limbs(weft_vm *vm, weft_bit_operation *operation,
+                                const weft_magnitude *large, const weft_magnitude *small)
+{
+    mp_size_t size = operation == mpz_and ? small->size : large->size;
+    if (size <= 1) {
+        mp_limb_t a = large->limbs[0], b = small->limbs[0];
+        return integer_of_limb(vm,
+                               operation == mpz_and   ? a & b
+                               : operation == mpz_ior ? a | b
+                                                      : a ^ b,
+                               false);
+    }
+    weft_bignum *result = weft_bignum_new(vm, size);
+    if (small->size > 0)
+        (operation == mpz_and ? mpn_and_n
+         : operation == mpz_ior
+             ? mpn_ior_n
+             : mpn_xor_n)(result->limbs, large->limbs, small->limbs, small->size);
+    memcpy(result->limbs + small->size, large->limbs + small->size,
+           (size_t)(size - small->size) * sizeof(mp_limb_t));
+    return weft_bignum_finish(vm, result, size, false);
+}
+
 weft_value weft_integer_bitwise(weft_vm *vm, weft_bit_operation *operation, weft_value left,
                                 weft_value right)
 {
     weft_magnitude a, b;
     weft_magnitude_of(left, &a);
     weft_magnitude_of(right, &b);
-    /* Hashes and generators mask and mix single words, which is worth doing without malloc. */
-    if (!a.negative && !b.negative) {
-        if (operation == mpz_and && (a.size <= 1 || b.size <= 1))
-            return integer_of_limb(vm, a.limbs[0] & b.limbs[0], false);
-        if (operation == mpz_ior && a.size <= 1 && b.size <= 1)
-            return integer_of_limb(vm, a.limbs[0] | b.limbs[0], false);
-        if (operation == mpz_xor && a.size <= 1 && b.size <= 1)
-            return integer_of_limb(vm, a.limbs[0] ^ b.limbs[0], false);
-    }
+    if (!a.negative && !b.negative)
+        return a.size < b.size ? combine_limbs(vm, operation, &b, &a)
+                               : combine_limbs(vm, operation, &a, &b);
     weft_bignum *result = weft_bignum_new(vm, (a.size > b.size ? a.size : b.size) + 1);
     weft_probe_scratch(vm, a.size + b.size);
     mpz_t combined, first, second;

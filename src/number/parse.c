@@ -168,11 +168,13 @@ static weft_value scan_real(scanner *in)
     bool negative = accept(in, '-');
     bool has_sign = negative || accept(in, '+');
     weft_value number;
-    if (has_sign && in->exactness != 'e' && accept_word(in, "inf.0"))
+    if (!has_sign || (peek(in) != 'i' && peek(in) != 'n'))
+        number = scan_unsigned(in);
+    else if (in->exactness != 'e' && accept_word(in, "inf.0"))
         number = weft_flonum(in->vm, INFINITY);
-    else if (has_sign && in->exactness != 'e' && accept_word(in, "nan.0"))
+    else if (in->exactness != 'e' && accept_word(in, "nan.0"))
         return weft_flonum(in->vm, NAN);
-    else if (has_sign && peek(in) == 'i' && in->at + 1 == in->end && digit_value('i') >= in->radix)
+    else if (peek(in) == 'i' && in->at + 1 == in->end && digit_value('i') >= in->radix)
         number = in->exactness == 'i' ? weft_flonum(in->vm, 1) : weft_fixnum(1);
     else
         number = scan_unsigned(in);
@@ -234,12 +236,13 @@ weft_value weft_number_from_text(weft_vm *vm, const char *text, size_t bytes, in
 {
     /* Most numbers are a few decimal digits and nothing else. */
     if (radix == 10 && bytes >= 1 && bytes <= 18) {
-        uint64_t value = 0;
-        size_t i = 0;
+        bool negative = bytes > 1 && text[0] == '-';
+        int64_t value = 0;
+        size_t i = negative;
         for (; i < bytes && text[i] >= '0' && text[i] <= '9'; i++)
-            value = value * 10 + (uint64_t)(text[i] - '0');
+            value = value * 10 + (text[i] - '0');
         if (i == bytes)
-            return weft_fixnum((int64_t)value);
+            return weft_fixnum(negative ? -value : value);
     }
     scanner in = {vm, text, text + bytes, radix, 0};
     weft_value number = scan_prefixes(&in) ? scan_complex(&in) : WEFT_FALSE;

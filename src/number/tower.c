@@ -239,10 +239,12 @@ static weft_value multiply_complex(weft_vm *vm, weft_value left, weft_value righ
 {
     if (is_inexact_complex(left) && is_inexact_complex(right))
         return weft_from_c_complex(vm, inexact_parts(left) * inexact_parts(right));
+    if (level_of(left) != LEVEL_COMPLEX)
+        return multiply_complex(vm, right, left);
+    if (is_inexact_complex(left) && weft_is_flonum(right))
+        return weft_from_c_complex(vm, inexact_parts(left) * weft_flonum_value(right));
     if (level_of(right) != LEVEL_COMPLEX)
         return scale_complex(vm, weft_multiply, left, right);
-    if (level_of(left) != LEVEL_COMPLEX)
-        return scale_complex(vm, weft_multiply, right, left);
     if (!weft_is_exact(left) || !weft_is_exact(right))
         return weft_from_c_complex(vm, weft_to_c_complex(vm, left) * weft_to_c_complex(vm, right));
     weft_value a = weft_real_part(left), b = weft_imaginary_part(left);

@@ -63,6 +63,11 @@
   (hash-table-update! table 1 (lambda (old) (hash-table-delete! table 1) 'new))
   (test-equal "an update outlasts a deletion inside it" '((1 . new)) (hash-table->alist table)))
 
+(test-assert "the end of a long key counts" (not (= (hash (iota 5000)) (hash (append (iota 4999) '(x))))))
+(let ((buried (lambda (core) (fold (lambda (i inner) (vector inner)) core (iota 100)))))
+  (test-assert "so does the core of a deep one" (not (= (hash (buried 1)) (hash (buried 2))))))
+(test-eqv "equal cycles" (hash (list 0 (circular-list 1 2))) (hash (list 0 (cons* 1 2 1 (circular-list 2 1 2 1)))))
+
 (test-error "not a table" "hash table" (hash-table-set! '() 1 2))
 (test-assert (< -1 (hash '(1 "two") 10) 10))
 (test-eqv (string-ci-hash "Straße") (string-ci-hash "STRASSE"))

@@ -41,6 +41,8 @@
   (test-eqv 2 (find even? (circular-list 1 2)))
   (test-eqv 1 (list-index < '(3 1) '(2 2)))
   (test-eqv 2 (count < '(1 2 9) (circular-list 5)))
+  (test-equal '(2 5 (1 5 ())) (fold list '() '(1 2) (circular-list 5)))
+  (test-error "last" "last" (last (append (iota 9) (apply circular-list (iota 20)))))
   (test-error "filter" "filter" (filter odd? (circular-list 1)))
   (test-error "append-map" "append-map" (append-map list 5))
   (test-error "any" "any" (any even? '(1 . 2))))
@@ -49,6 +51,8 @@
   (test-equal '(1 2) (delete 2 '(1 2 3) <))
   (test-equal '(u o a b e) (lset-adjoin eq? '(a b e) 'a 'e 'o 'u))
   (test-equal '(b a d) (lset-xor eq? '(a b c) '(c d)))
+  (let ((names (map number->string (iota 20))))
+    (test-equal names (delete-duplicates (append names (map string-copy names)) string=?)))
   ;; The same comparison in a lambda takes the path without hash tables.
   (do ((turn 0 (+ turn 1))) ((= turn 10))
     (let* ((some (lambda () (list-tabulate 40 (lambda (i) (list (random-integer 50))))))

@@ -38,6 +38,7 @@
   (let ((port (open-output-string)))
     (test-error "too few" "too few" (format port "text ~a"))
     (test-equal "a bad template writes nothing" "" (get-output-string port)))
+  (test-equal "ties and near ties" "2.68 0.12 1.00 -0.00 -0.0 1.2" (format "~,2F ~,2F ~,2F ~,2F ~,1F ~,1F" 2.675 .125 1.005 -1e-9 -0. 1.24999))
   (test-error "too many" "too many" (format "~a" 1 2))
   (test-error "unknown" "unknown directive ~q" (format "~q" 1))
   (test-error "cut short" "ends inside" (format "~5,")))
@@ -50,6 +51,9 @@
   (test-eqv #b111 (bit-field -1 100 103))
   (test-eqv #b0011 (bit-field-rotate #b1001 1 1 4))
   (test-eqv (expt 2 99) (bit-field-reverse 1 0 100))
+  (do ((width 0 (+ width 1))) ((= width 70))
+    (let ((i (random-integer (expt 2 width))))
+      (test-eqv (list->bits (reverse (bits->list i width))) (bit-field-reverse i 0 width))))
   (test-eqv (expt 3 100) (vector->bits (bits->vector (expt 3 100))))
   (test-equal '(#f #t #t #t) (generator->list (make-bitwise-generator -2) 4)))
 

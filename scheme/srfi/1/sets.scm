@@ -1,11 +1,12 @@
 ;;; SRFI 1: deletion, and lists as sets.
 ;;;
-;;; Long lists that are compared by eq?, eqv? or equal? go through a hash table, in linear time.
+;;; Long lists that are compared by eq?, eqv?, equal? or string=? go through a hash table, in linear
+;;; time.
 
 (define (delete object items . same?)
   "Return ITEMS without the elements that are the same as OBJECT, by equal? or the optional SAME?."
   (let ((same? (optional 'delete same? equal?)))
-    (remove (lambda (item) (same? object item)) (check-list 'delete items))))
+    (reverse (fold-one (item kept 'delete items '()) (if (same? object item) kept (cons item kept))))))
 
 (define (delete! object items . same?)
   "Like delete, but relink the pairs of ITEMS."
@@ -19,9 +20,8 @@
 
 ;; A table that holds ITEMS, or #f if SAME? has none or SIZE elements are too few to gain by one.
 (define (table-of same? size items)
-  (let ((kind (list-index (lambda (known) (eq? known same?)) (list eq? eqv? equal?))))
+  (let ((kind (and (> size 16) (table-kind same?))))
     (and kind
-         (> size 16)
          (let ((table (%make-hash-table kind #f)))
            (for-each (lambda (item) (%hash-table-set! table item #t)) items)
            table))))
@@ -56,7 +56,7 @@
   (or (eq? left right) (and (every (membership same? right left) left) #t)))
 
 (define (flip same?)
-  (if (memq same? (list eq? eqv? equal?)) same? (lambda (a b) (same? b a))))
+  (if (table-kind same?) same? (lambda (a b) (same? b a))))
 
 (define (lset<= same? . sets)
   "Return whether each of SETS is a subset of the next, comparing elements by SAME?."

@@ -53,7 +53,9 @@
 (define (list= same? . lists)
   "Return whether LISTS have one length, and SAME? holds between their elements in step."
   (chain? (lambda (left right)
-            (and (= (length left) (length right)) (every same? left right) #t))
+            (and (= (length left) (length right))
+                 (let loop ((left left) (right right))
+                   (or (null? left) (and (same? (car left) (car right)) (loop (cdr left) (cdr right)))))))
           lists))
 
 (define (check-finite who items)
@@ -71,10 +73,14 @@
 
 (define (head-of who items count)
   (check-count who count)
-  (let loop ((rest items) (left count) (head '()))
-    (cond ((= left 0) (reverse head))
-          ((pair? rest) (loop (cdr rest) (- left 1) (cons (car rest) head)))
-          (else (too-short who count items)))))
+  (let ((front (list #f)))
+    (let loop ((rest items) (left count) (last front))
+      (cond ((= left 0) (cdr front))
+            ((pair? rest)
+             (let ((pair (cons (car rest) '())))
+               (set-cdr! last pair)
+               (loop (cdr rest) (- left 1) pair)))
+            (else (too-short who count items))))))
 
 (define-syntax define-ordinal
   (syntax-rules ()
@@ -114,12 +120,14 @@
   (let loop ((rest items) (lead (tail-after 'take-right (check-finite 'take-right items) count)))
     (if (pair? lead) (loop (cdr rest) (cdr lead)) rest)))
 
+;; How many elements ITEMS has before its last COUNT.
+(define (length-before who items count)
+  (let loop ((lead (tail-after who (check-finite who items) count)) (kept 0))
+    (if (pair? lead) (loop (cdr lead) (+ kept 1)) kept)))
+
 (define (drop-right items count)
   "Return a new list of all but the last COUNT elements of ITEMS."
-  (let loop ((rest items)
-             (lead (tail-after 'drop-right (check-finite 'drop-right items) count))
-             (head '()))
-    (if (pair? lead) (loop (cdr rest) (cdr lead) (cons (car rest) head)) (reverse head))))
+  (head-of 'drop-right items (length-before 'drop-right items count)))
 
 (define (take! items count)
   "Return ITEMS, cut off after COUNT elements."
@@ -130,8 +138,7 @@
 
 (define (drop-right! items count)
   "Return ITEMS with its last COUNT elements cut off."
-  (let loop ((lead (tail-after 'drop-right! (check-finite 'drop-right! items) count)) (kept 0))
-    (if (pair? lead) (loop (cdr lead) (+ kept 1)) (take! items kept))))
+  (take! items (length-before 'drop-right! items count)))
 
 (define (split-at items count)
   "Return two values: a list of the first COUNT elements of ITEMS, and the rest."
@@ -143,9 +150,14 @@
     (values (take! items count) rest)))
 
 (define (final-pair who items)
-  (unless (pair? (check-finite who items)) (too-short who 1 items))
-  (let loop ((pair items))
-    (if (pair? (cdr pair)) (loop (cdr pair)) pair)))
+  (unless (pair? items) (too-short who 1 items))
+  ;; A cycle comes back to MARK, which moves at each power of two.
+  (let loop ((pair items) (mark items) (left 1) (stride 2))
+    (let ((next (cdr pair)))
+      (cond ((not (pair? next)) pair)
+            ((eq? next mark) (check-finite who items))
+            ((= left 0) (loop next next stride (* 2 stride)))
+            (else (loop next mark (- left 1) stride))))))
 
 (define (last items)
   "Return the last element of ITEMS."

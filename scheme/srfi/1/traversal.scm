@@ -8,6 +8,27 @@
      (walk-list next (item who items) ((result seed)) result
        (next expression)))))
 
+;; (fold-two (a b result who left right seed) expression): the same for two lists.
+(define-syntax fold-two
+  (syntax-rules ()
+    ((_ (a b result who left right seed) expression)
+     (let ((one left) (two right))
+       (check-two-lists who one two)
+       (let loop ((one one) (two two) (result seed))
+         (if (and (pair? one) (pair? two))
+             (loop (cdr one) (cdr two) (let ((a (car one)) (b (car two))) expression))
+             result))))))
+
+;; (fold-pairs (pair result who items seed) expression): the same for the pairs of one list. Each
+;; cdr is taken first, so EXPRESSION may change it.
+(define-syntax fold-pairs
+  (syntax-rules ()
+    ((_ (pair result who items seed) expression)
+     (let loop ((pair (check-list who items)) (result seed))
+       (if (pair? pair)
+           (let ((next (cdr pair))) (loop next expression))
+           result)))))
+
 ;; Fold over the successive tails of LISTS. Their cdrs are taken first, so STEP may change them.
 (define (fold-tails who step seed lists)
   (let loop ((tails (check-lists who lists)) (result seed))
@@ -25,12 +46,12 @@
   "Call KONS on each element of ITEMS and the result so far, which starts as KNIL.
 With OTHERS, KONS gets an element of every list.
 (fold cons '() '(1 2 3)) => (3 2 1)"
-  (if (null? others)
-      (fold-one (item result 'fold items knil) (kons item result))
-      (fold-tails 'fold
-                  (lambda (tails result) (apply-before kons (cars tails) result))
-                  knil
-                  (cons items others))))
+  (cond ((null? others) (fold-one (item result 'fold items knil) (kons item result)))
+        ((null? (cdr others)) (fold-two (a b result 'fold items (car others) knil) (kons a b result)))
+        (else (fold-tails 'fold
+                          (lambda (tails result) (apply-before kons (cars tails) result))
+                          knil
+                          (cons items others)))))
 
 (define (fold-right kons knil items . others)
   "Like fold, but start from the last element.
@@ -43,10 +64,12 @@ With OTHERS, KONS gets an element of every list.
 
 (define (pair-fold kons knil items . others)
   "Like fold, but give KONS each pair of the lists in place of its element."
-  (fold-tails 'pair-fold
-              (lambda (tails result) (apply-before kons tails result))
-              knil
-              (cons items others)))
+  (if (null? others)
+      (fold-pairs (pair result 'pair-fold items knil) (kons pair result))
+      (fold-tails 'pair-fold
+                  (lambda (tails result) (apply-before kons tails result))
+                  knil
+                  (cons items others))))
 
 (define (pair-fold-right kons knil items . others)
   "Like fold-right, but give KONS each pair of the lists in place of its element."
@@ -84,19 +107,23 @@ An optional procedure makes the list's tail from the last seed."
 
 (define (count wanted? items . others)
   "Return how many elements of ITEMS, with those of OTHERS in step, satisfy WANTED?."
-  (if (null? others)
-      (fold-one (item total 'count items 0) (if (wanted? item) (+ total 1) total))
-      (fold-tails 'count
-                  (lambda (tails total) (if (apply wanted? (cars tails)) (+ total 1) total))
-                  0
-                  (cons items others))))
+  (cond ((null? others) (fold-one (item total 'count items 0) (if (wanted? item) (+ total 1) total)))
+        ((null? (cdr others))
+         (fold-two (a b total 'count items (car others) 0) (if (wanted? a b) (+ total 1) total)))
+        (else (fold-tails 'count
+                          (lambda (tails total) (if (apply wanted? (cars tails)) (+ total 1) total))
+                          0
+                          (cons items others)))))
 
 (define (map-as who procedure items others)
   (apply map procedure (check-lists who (cons items others))))
 
 (define (append-map procedure items . others)
   "Like map, but PROCEDURE returns lists, which are appended."
-  (concatenate (map-as 'append-map procedure items others)))
+  (let ((lists (if (null? others)
+                   (fold-one (item lists 'append-map items '()) (cons (procedure item) lists))
+                   (reverse (map-as 'append-map procedure items others)))))
+    (reduce append '() lists)))
 
 (define (append-map! procedure items . others)
   "Like append-map, but link the pairs of the lists that PROCEDURE returns."
@@ -104,18 +131,20 @@ An optional procedure makes the list's tail from the last seed."
 
 (define (map! procedure items . others)
   "Like map, but store the results in ITEMS and return it."
-  (apply pair-for-each
-         (lambda tails (set-car! (car tails) (apply procedure (cars tails))))
-         items
-         others)
+  (if (null? others)
+      (fold-pairs (pair result 'map! items #f) (set-car! pair (procedure (car pair))))
+      (fold-tails 'map!
+                  (lambda (tails result) (set-car! (car tails) (apply procedure (cars tails))))
+                  #f
+                  (cons items others)))
   items)
 
 (define (pair-for-each procedure items . others)
   "Like for-each, but give PROCEDURE each pair of the lists in place of its element."
-  (fold-tails 'pair-for-each
-              (lambda (tails result) (apply procedure tails) result)
-              (if #f #f)
-              (cons items others)))
+  (if (null? others)
+      (fold-pairs (pair result 'pair-for-each items #f) (begin (procedure pair) #f))
+      (fold-tails 'pair-for-each (lambda (tails result) (apply procedure tails) #f) #f (cons items others)))
+  (if #f #f))
 
 (define (filter-map procedure items . others)
   "Like map, but leave out the results that are #f."
@@ -178,10 +207,10 @@ An optional procedure makes the list's tail from the last seed."
   (search (item 'drop-while items) (not (unwanted? item))))
 
 (define (split-while who wanted? items receiver)
-  (let loop ((rest items) (head '()))
+  (let loop ((rest items) (count 0))
     (if (and (more? who rest items) (wanted? (car rest)))
-        (loop (cdr rest) (cons (car rest) head))
-        (receiver (reverse head) rest))))
+        (loop (cdr rest) (+ count 1))
+        (receiver (head-of who items count) rest))))
 
 (define (take-while wanted? items)
   "Return a list of the leading elements of ITEMS that satisfy WANTED?."

@@ -8,7 +8,7 @@
           (if (eof-object? item) result (loop (kons item result)))))
       (generator-fold (lambda (items result) (apply kons (append items (list result))))
                       knil
-                      (in-step (cons source others)))))
+                      (zipped (cons source others)))))
 
 (define (gather who source limit)
   (let ((limit (optional who limit #f)))
@@ -42,13 +42,15 @@
   "Call PROCEDURE on each item of SOURCE, and on those of OTHERS in step."
   (if (null? others)
       (generator-fold (lambda (item result) (procedure item) result) (if #f #f) source)
-      (generator-for-each (lambda (items) (apply procedure items)) (in-step (cons source others)))))
+      (generator-for-each (lambda (items) (apply procedure items)) (zipped (cons source others)))))
 
 (define (generator-map->list procedure source . others)
   "Return a list of PROCEDURE's results on the items of SOURCE, and of OTHERS in step."
-  (reverse (generator-fold (lambda (items results) (cons (apply procedure items) results))
-                           '()
-                           (in-step (cons source others)))))
+  (reverse (if (null? others)
+               (generator-fold (lambda (item results) (cons (procedure item) results)) '() source)
+               (generator-fold (lambda (items results) (cons (apply procedure items) results))
+                               '()
+                               (zipped (cons source others))))))
 
 (define (generator-any test source)
   "Return the first true result of TEST on an item of SOURCE, or #f."

@@ -52,17 +52,17 @@ below, and the step, 1."
   (define return #f)
   (define (yield item)
     (call/cc (lambda (continue)
-               (set! resume (lambda () (continue (if #f #f))))
+               (set! resume continue)
                (return item))))
   (define resume
-    (lambda ()
+    (lambda (ignored)
       (procedure yield)
-      (set! resume (lambda () eof))
+      (set! resume (lambda (ignored) eof))
       (return eof)))
   (lambda ()
     (call/cc (lambda (caller)
                (set! return caller)
-               (resume)))))
+               (resume (if #f #f))))))
 
 (define (make-for-each-generator for-each collection)
   "Return a generator of the items that (FOR-EACH procedure COLLECTION) visits."
@@ -175,7 +175,7 @@ below, and the step, 1."
       ((null? (cdr sources)) (car sources))))
 
 ;; A generator of lists with an item of each of SOURCES.
-(define (in-step sources)
+(define (zipped sources)
   (lambda ()
     (let loop ((rest sources) (items '()))
       (if (null? rest)
@@ -185,9 +185,10 @@ below, and the step, 1."
 
 (define (gmap procedure source . others)
   "Return a generator of PROCEDURE's results on the items of SOURCE, and of OTHERS in step."
-  (if (null? others)
-      (lambda () (with-next (item source) (procedure item)))
-      (gmap (lambda (items) (apply procedure items)) (in-step (cons source others)))))
+  (cond ((null? others) (lambda () (with-next (item source) (procedure item))))
+        ((null? (cdr others))
+         (lambda () (with-next (a source) (with-next (b (car others)) (procedure a b)))))
+        (else (gmap (lambda (items) (apply procedure items)) (zipped (cons source others))))))
 
 (define (gcombine procedure seed source . others)
   "Like gmap, but PROCEDURE takes the SEED last, and returns an item and the next seed."
@@ -195,7 +196,7 @@ below, and the step, 1."
           (let-values (((item next) (apply procedure (append items (list seed)))))
             (set! seed next)
             item))
-        (in-step (cons source others))))
+        (zipped (cons source others))))
 
 (define (gfilter wanted? source)
   "Return a generator of the items of SOURCE that satisfy WANTED?."
@@ -272,4 +273,8 @@ below, and the step, 1."
 
 (define (gselect source truths)
   "Return a generator of the items of SOURCE for which TRUTHS, in step, yields a true value."
-  (gmap car (gfilter cadr (in-step (list source truths)))))
+  (lambda ()
+    (let loop ()
+      (with-next (item source)
+        (with-next (wanted? truths)
+          (if wanted? item (loop)))))))

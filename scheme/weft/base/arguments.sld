@@ -1,8 +1,8 @@
 ;;; (weft base arguments): argument handling shared by the libraries on lists and vectors.
 ;;; WHO is the symbol that names the procedure in an error.
 (define-library (weft base arguments)
-  (export reject optional let-optionals let-range check-range check-list check-lists check-count
-          check-vector more? walk-list shortest all-pairs? cars cdrs)
+  (export reject optional let-optionals let-range check-range check-list check-lists check-two-lists
+          check-count check-vector more? walk-list in-step vectors-in-step all-pairs? cars cdrs table-kind)
   (import (weft core) (weft primitives))
   (begin
     (define (reject who expected value)
@@ -69,6 +69,11 @@ Whether the variable REST, a tail of ITEMS, has an element. Raise an error if it
               ((circular-list? (car rest)) (loop (cdr rest) ends?))
               (else (reject who "a proper list" (car rest))))))
 
+    (define (check-two-lists who left right)
+      "Like check-lists on a list of LEFT and RIGHT."
+      (unless (and (list? left) (list? right))
+        (check-lists who (list left right))))
+
     (define (check-count who count)
       "Return COUNT, which must be an exact integer that is not negative."
       (if (and (exact-integer? count) (>= count 0))
@@ -101,6 +106,41 @@ BODY goes on by (next value ...), with a new value for each VARIABLE."
                (let ((count (size (car rest))))
                  (loop (cdr rest) (if (and least (< least count)) least count))))
               (else (reject who expected (car rest))))))
+
+    (define (elements-at ref sequences i)
+      (if (null? sequences) '() (cons (ref (car sequences) i) (elements-at ref (cdr sequences) i))))
+
+    (define-syntax in-step
+      "(in-step (size call) (who expected valid? length ref items others) body)
+Evaluate BODY with SIZE bound to the least LENGTH of ITEMS and the list OTHERS. In it, (CALL procedure i
+leading ...) calls PROCEDURE on the leading arguments and the elements at index I."
+      (syntax-rules ()
+        ((_ (size call) (who expected valid? length ref items others) body)
+         (let ((size (if (and (null? others) (valid? items))
+                         (length items)
+                         (shortest who expected valid? length (cons items others)))))
+           (let-syntax ((call (syntax-rules ()
+                                ((_ procedure i leading (... ...))
+                                 (cond ((null? others) (procedure leading (... ...) (ref items i)))
+                                       ((null? (cdr others))
+                                        (procedure leading (... ...) (ref items i) (ref (car others) i)))
+                                       (else (apply procedure leading (... ...) (ref items i)
+                                                    (elements-at ref others i))))))))
+             body)))))
+
+    (define-syntax vectors-in-step
+      "(vectors-in-step (size call) (who items others) body): in-step, for vectors."
+      (syntax-rules ()
+        ((_ bindings (who items others) body)
+         (in-step bindings (who "a vector" vector? vector-length vector-ref items others) body))))
+
+    (define (table-kind same?)
+      "Return the kind of primitive hash table that compares keys as SAME? does, or #f."
+      (cond ((or (eq? same? eq?) (eq? same? char=?)) 0)
+            ((eq? same? eqv?) 1)
+            ((eq? same? equal?) 2)
+            ((eq? same? string=?) 3)
+            (else #f)))
 
     (define (all-pairs? lists)
       "Return whether every one of LISTS has an element."

@@ -12,8 +12,7 @@ It stops at the end of the shortest list.
 (map + '(1 2) '(10 20)) => (11 22)"
       (cond ((null? others) (map-one procedure items 10000 items))
             ((null? (cdr others))
-             (unless (and (list? items) (list? (car others)))
-               (check-lists 'map (cons items others)))
+             (check-two-lists 'map items (car others))
              (map-two procedure items (car others)))
             (else
              (let loop ((lists (check-lists 'map (cons items others))))
@@ -45,8 +44,7 @@ It stops at the end of the shortest list."
                (procedure item)
                (next)))
             ((null? (cdr others))
-             (unless (and (list? items) (list? (car others)))
-               (check-lists 'for-each (cons items others)))
+             (check-two-lists 'for-each items (car others))
              (let loop ((left items) (right (car others)))
                (when (and (pair? left) (pair? right))
                  (procedure (car left) (car right))
@@ -81,82 +79,51 @@ The optional SAME? replaces equal?."
                     ((same? key (caar rest)) (car rest))
                     (else (loop (cdr rest))))))))
 
-    (define (vector-count who vectors)
-      (shortest who "a vector" vector? vector-length vectors))
-
-    (define (string-count who strings)
-      (shortest who "a string" string? string-length strings))
-
-    ;; A procedure that calls PROCEDURE on the elements of SEQUENCES at a given index.
-    (define-syntax at-index
+    ;; (tabulate (i count) expression): a vector of the values of EXPRESSION. FILLED counts those
+    ;; stored so far. A return for an earlier index is a continuation that has been entered again,
+    ;; and goes on in a copy.
+    (define-syntax tabulate
       (syntax-rules ()
-        ((_ procedure ref sequences)
-         (let ((first (car sequences)) (others (cdr sequences)))
-           (cond ((null? others) (lambda (i) (procedure (ref first i))))
-                 ((null? (cdr others))
-                  (let ((second (car others)))
-                    (lambda (i) (procedure (ref first i) (ref second i)))))
-                 (else
-                  (lambda (i)
-                    (apply procedure (map (lambda (each) (ref each i)) sequences)))))))))
+        ((_ (i count) expression)
+         (let fill ((results (make-vector count)) (filled (list 0)) (i 0))
+           (if (< i count)
+               (let ((result expression))
+                 (if (eq? (car filled) i)
+                     (begin (vector-set! results i result)
+                            (set-car! filled (+ i 1))
+                            (fill results filled (+ i 1)))
+                     (let ((copy (vector-copy results)))
+                       (vector-set! copy i result)
+                       (fill copy (list (+ i 1)) (+ i 1)))))
+               results)))))
 
-    ;; FILLED counts the results stored so far. A return for an earlier index is a continuation
-    ;; that has been entered again, and goes on in a copy.
-    (define (tabulate count element)
-      (let fill ((results (make-vector count)) (filled (list 0)) (i 0))
-        (if (< i count)
-            (let ((result (element i)))
-              (if (eq? (car filled) i)
-                  (begin (vector-set! results i result)
-                         (set-car! filled (+ i 1))
-                         (fill results filled (+ i 1)))
-                  (let ((copy (vector-copy results)))
-                    (vector-set! copy i result)
-                    (fill copy (list (+ i 1)) (+ i 1)))))
-            results)))
-
-    (define (repeat count action)
-      (let loop ((i 0))
-        (when (< i count)
-          (action i)
-          (loop (+ i 1)))))
+    (define-syntax strings-in-step
+      (syntax-rules ()
+        ((_ bindings (who text others) body)
+         (in-step bindings (who "a string" string? string-length string-ref text others) body))))
 
     (define (vector-map procedure items . others)
       "Return a vector of PROCEDURE's results on the elements of ITEMS, and of OTHERS in step.
 It stops at the end of the shortest vector."
-      (let ((vectors (cons items others)))
-        (tabulate (vector-count 'vector-map vectors) (at-index procedure vector-ref vectors))))
+      (vectors-in-step (size call) ('vector-map items others)
+        (tabulate (i size) (call procedure i))))
 
     (define (vector-for-each procedure items . others)
       "Call PROCEDURE on each element of the vector ITEMS in order, and on those of OTHERS in step."
-      (if (and (null? others) (vector? items))
-          (let loop ((i 0))
-            (when (< i (vector-length items))
-              (procedure (vector-ref items i))
-              (loop (+ i 1))))
-          (let ((vectors (cons items others)))
-            (repeat (vector-count 'vector-for-each vectors)
-                    (at-index procedure vector-ref vectors)))))
+      (vectors-in-step (size call) ('vector-for-each items others)
+        (do ((i 0 (+ i 1))) ((= i size)) (call procedure i))))
 
     (define (string-map procedure text . others)
       "Return a string of PROCEDURE's results on the characters of TEXT, and of OTHERS in step."
-      (let* ((strings (cons text others))
-             (element (at-index procedure string-ref strings)))
-        (vector->string
-         (tabulate (string-count 'string-map strings)
-                   (lambda (i)
-                     (let ((result (element i)))
-                       (if (char? result)
-                           result
-                           (error "string-map: the procedure must return a character" result))))))))
+      (vector->string
+       (strings-in-step (size call) ('string-map text others)
+         (tabulate (i size)
+           (let ((result (call procedure i)))
+             (if (char? result)
+                 result
+                 (error "string-map: the procedure must return a character" result)))))))
 
     (define (string-for-each procedure text . others)
       "Call PROCEDURE on each character of TEXT in order, and on those of OTHERS in step."
-      (if (and (null? others) (string? text))
-          (let loop ((i 0))
-            (when (< i (string-length text))
-              (procedure (string-ref text i))
-              (loop (+ i 1))))
-          (let ((strings (cons text others)))
-            (repeat (string-count 'string-for-each strings)
-                    (at-index procedure string-ref strings)))))))
+      (strings-in-step (size call) ('string-for-each text others)
+        (do ((i 0 (+ i 1))) ((= i size)) (call procedure i))))))
