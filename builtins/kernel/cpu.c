@@ -18,7 +18,7 @@ enum {
     LONGEST_RUN = 8192,
     ACROSS_LANES = 2048,
     MOST_SPLITS = 128,
-    STREAMED_BYTES = 8 << 20,
+    STREAMED_BYTES = 24 << 20,
     STREAMED_TILE_BYTES = 8192,
     ROWS_AT_ONCE = 8, /* as in (weft kernel cpu-loops) */
     MOST_POINTERS = WEFT_MOST_OPERANDS + 2 * WEFT_MOST_ACCUMULATORS,

@@ -138,6 +138,11 @@ copy_plane_with_avx2(char *to, const char *from, axis rows, axis columns, int64_
 void weft_copy_plane(char *to, const char *from, axis rows, axis columns, int64_t size)
 {
     int64_t row_bytes = columns.length * size;
+    if (columns.to_step == size && columns.from_step == 0 && rows.length == 1 &&
+        memcmp(from, from + 1, (size_t)size - 1) == 0) {
+        memset(to, *from, (size_t)row_bytes);
+        return;
+    }
     if (columns.to_step == size && columns.from_step == size) {
         if (row_bytes >= 2 * (int64_t)VECTOR) {
             for (int64_t row = 0; row < rows.length; row++)

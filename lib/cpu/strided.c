@@ -26,11 +26,8 @@ typedef struct strided_copy {
 
 void weft_cpu_repeat(char *to, size_t bytes, const void *element, size_t size)
 {
-    if (memcmp(element, (const char *)element + 1, size - 1) == 0)
-        memset(to, *(const char *)element, bytes);
-    else
-        weft_copy_plane(to, element, (axis){1, 0, 0},
-                        (axis){(int64_t)(bytes / size), (int64_t)size, 0}, (int64_t)size);
+    weft_copy_plane(to, element, (axis){1, 0, 0}, (axis){(int64_t)(bytes / size), (int64_t)size, 0},
+                    (int64_t)size);
 }
 
 /* Take the tile of WHOLE that the low digit of *INDEX names. */

@@ -118,7 +118,7 @@ current-draw-source, which starts out seeded by the operating system."
                     ((blocks) (divide-up count per-block))
                     ((result) (uninitialised-array (* blocks per-block) type place))
                     ((seed stream) (key-for who seed)))
-        (define (fill-block index . words)
+        (define (fill-block result index . words)
           (define (store! . items)
             (let next ((at (* index (length items))) (items items))
               (unless (null? items)
@@ -132,7 +132,7 @@ current-draw-source, which starts out seeded by the operating system."
                    (launch-map who
                                (lambda (k)
                                  (define (word row) (->u32 (array-ref words row k)))
-                                 (fill-block (+ first k) (word 0) (word 1) (word 2) (word 3)))
+                                 (fill-block result (+ first k) (word 0) (word 1) (word 2) (word 3)))
                                '() size '() #f #f #f)
                    (array-free! words)
                    (when (< (+ first size) blocks) (next (+ first size))))
@@ -140,7 +140,7 @@ current-draw-source, which starts out seeded by the operating system."
                    (launch-map who
                                (lambda (index)
                                  (let-values (((a b c d) (random-block seed stream index)))
-                                   (fill-block index a b c d)))
+                                   (fill-block result index a b c d)))
                                '() blocks '() #f #f #f)))))
         (let ((flat (if (= count (array-size result)) result (array-slice result 0 0 count))))
           (if (and (list? shape) (not (= (length shape) 1))) (array-reshape flat shape) flat))))

@@ -17,6 +17,10 @@
       '((integer-64 . "long long")
         (f32-suffix . "f")
         (declares-math? . #t)
+        ;; Clamping before the conversion takes a third of the time, where the limits are exact.
+        (saturations
+         (s32 . "sizeof $0 == 8 ? (s32)CLAMP($0 == $0 ? $0 : 0, weft_limits_f64, 0) : $0 >= $1 ? $2 : $0 > $3 ? (s32)$0 : $0 == $0 ? $4 : 0")
+         (u8 . "(u8)(sizeof $0 == 8 ? (s32)CLAMP($0, weft_limits_f64, 2) : (s32)CLAMP($0, weft_limits_f32, 0))"))
         ;; gcc does not vectorise a chain of the usual forms. Adding -0 changes no number.
         (float-min . "($0 < $1 ? $0 : $1) + ($0 != $0 ? $0 : ($T)-0.0)")
         (float-max . "($0 > $1 ? $0 : $1) + ($0 != $0 ? $0 : ($T)-0.0)")
@@ -49,6 +53,12 @@
           "#define cosf cosine_f32"
           "#define cos cosine_f64")
          (popcount "#define POPCOUNT __builtin_popcountll")
+         ;; gcc uses its min and max instructions only if it cannot see the limits.
+         (saturate
+          "#define OPAQUE __attribute__((weak, visibility(\"hidden\"))) const"
+          "OPAQUE f64 weft_limits_f64[] = {-2147483648.0, 2147483647.0, 0, 255};"
+          "OPAQUE f32 weft_limits_f32[] = {0, 255};"
+          "#define CLAMP(x, limits, k) ({ __auto_type low = limits[k]; __auto_type high = limits[k + 1]; __auto_type y = (x) > low ? (x) : low; y < high ? y : high; })")
          (atomic-integer
           "FUNCTION $T atomic_add_$T($T *place, $T amount) {"
           "return __atomic_fetch_add(place, amount, __ATOMIC_RELAXED);"

@@ -298,4 +298,4 @@
 
     (define (render-full-preamble)
       "Return a preamble that serves any program."
-      (preamble (append (map car math-functions) '(popcount fault s32 s64 f32 f64))))))
+      (preamble (append (map car math-functions) '(popcount saturate fault s32 s64 f32 f64))))))
