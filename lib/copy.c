@@ -86,9 +86,6 @@ static weft_rt_status copy_within(weft_stream *stream, const weft_view *to, cons
         return copy_by_way_of(stream->device, stream, to, from);
     if (is_on_host(to) || (is_rectangle(to) && is_rectangle(from)))
         return weft_copy_direct(stream, to, from);
-    if (to->rank == 2 && to->strides[1] == 1 && from->strides[0] == 1 && to->shape[0] >= 16 &&
-        to->shape[1] >= 16)
-        return weft_own_arrange(stream, to, from);
     return weft_own_gather(stream, to, from);
 }
 

@@ -35,20 +35,32 @@ weft_rt_status weft_own_launch(weft_stream *stream, weft_kernel *kernel, int64_t
 }
 
 /* Integers of an element's size: they move its bits whatever the device can compute. */
-static const char *raw_types(weft_dtype type)
+#define RAW(type) "typedef " type " target; typedef target source;"
+#define RAW_TYPES(more)                                                                            \
+    RAW("unsigned char")                                                                           \
+    more, RAW("unsigned int") more, RAW("unsigned long") more, RAW("ulong2") more
+
+enum { RAW_TYPE_COUNT = 4, STRIDED_ITEMS = 4, LEAST_TILED_ELEMENTS = 512, SHORT_SIDE = 64 };
+
+_Static_assert(2 * RAW_TYPE_COUNT <= WEFT_DTYPE_COUNT, "each has its place in own_kernels");
+
+static const char *const raw_types[] = {RAW_TYPES("typedef int offset;"),
+                                        RAW_TYPES("typedef long offset;")};
+
+static int raw_type_of(weft_dtype type)
 {
-    switch (weft_dtype_size(type)) {
-    case 1: return "typedef unsigned char target; typedef target source;";
-    case 4: return "typedef unsigned int target; typedef target source;";
-    case 8: return "typedef unsigned long target; typedef target source;";
-    default: return "typedef ulong2 target; typedef target source;";
-    }
+    size_t size = weft_dtype_size(type);
+    return size == 16 ? 3 : (int)size / 4;
 }
 
 /* Matches `layout` in the kernel text. */
 typedef struct layout {
     int64_t count, rank, to_offset, from_offset;
-    int64_t shape[WEFT_MAX_RANK], to_strides[WEFT_MAX_RANK], from_strides[WEFT_MAX_RANK];
+    int64_t rows, columns, tile_rows, tile_columns; /* of `arrange` */
+    struct axis {
+        int64_t extent, to, from; /* and two strides */
+        uint32_t reciprocal, shift;
+    } axes[WEFT_MAX_RANK];
 } layout;
 
 _Static_assert(WEFT_MAX_RANK == 8, "the kernel text spells out the rank");
@@ -56,110 +68,191 @@ _Static_assert(WEFT_MAX_RANK == 8, "the kernel text spells out the rank");
 /* clang-format off */
 #define LAYOUT_TEXT WEFT_KERNEL_TEXT(                                                              \
     typedef struct {                                                                               \
-        long count, rank, to_offset, from_offset, shape[8], to_strides[8], from_strides[8];        \
+        long count, rank, to_offset, from_offset, rows, columns, tile_rows, tile_columns;          \
+        struct { long extent, to, from; unsigned reciprocal, shift; } axes[8];                     \
     } layout;)
 
+/* A thread has four elements in flight. Narrow offsets are divided by multiplying. */
 static const char strided_text[] = LAYOUT_TEXT WEFT_KERNEL_TEXT(
-    FUNCTION void locate(const layout *l, long index, long *to, long *from)
+    FUNCTION void locate(const layout *l, long first, offset *to, offset *from)
     {
-        *to = l->to_offset;
-        *from = l->from_offset;
-        UNROLL for (int axis = 7; axis > 0; axis--) {
-            if (axis < l->rank) {
-                long rest = index / l->shape[axis], at = index - rest * l->shape[axis];
-                *to += at * l->to_strides[axis];
-                *from += at * l->from_strides[axis];
-                index = rest;
+        offset index[4];
+        UNROLL for (int u = 0; u < 4; u++) {
+            index[u] = (offset)first + u * 256 < (offset)l->count ? (offset)first + u * 256 : 0;
+            to[u] = from[u] = 0;
+        }
+        UNROLL for (int axis = 7; axis >= 0; axis--) {
+            if (axis >= (int)l->rank)
+                continue;
+            UNROLL for (int u = 0; u < 4; u++) {
+                unsigned low = (unsigned)index[u];
+                unsigned high = (unsigned)((unsigned long)low * l->axes[axis].reciprocal >> 32);
+                offset rest = axis == 0           ? 0
+                              : sizeof(offset) == 4 ? (offset)((high + low) >> l->axes[axis].shift)
+                                                    : (offset)(index[u] / l->axes[axis].extent);
+                offset at = index[u] - rest * (offset)l->axes[axis].extent;
+                to[u] += at * (offset)l->axes[axis].to;
+                from[u] += at * (offset)l->axes[axis].from;
+                index[u] = rest;
             }
         }
-        *to += index * l->to_strides[0];
-        *from += index * l->from_strides[0];
     }
 
     KERNEL void strided_copy(GLOBAL target *to, GLOBAL const source *from, layout l)
     {
-        for (long i = BLOCK * 256 + THREAD, t, f; i < l.count; i += BLOCKS * 256) {
-            locate(&l, i, &t, &f);
-            to[t] = from[f];
+        for (long i = BLOCK * 1024 + THREAD; i < l.count; i += BLOCKS * 1024) {
+            offset t[4], f[4];
+            source held[4];
+            locate(&l, i, t, f);
+            UNROLL for (int u = 0; u < 4; u++)
+                held[u] = (from + l.from_offset)[f[u]];
+            UNROLL for (int u = 0; u < 4; u++)
+                if (i + u * 256 < l.count)
+                    (to + l.to_offset)[t[u]] = held[u];
         }
     }
 
     KERNEL void strided_fill(GLOBAL target *to, target value, layout l)
     {
-        for (long i = BLOCK * 256 + THREAD, t, f; i < l.count; i += BLOCKS * 256) {
-            locate(&l, i, &t, &f);
-            to[t] = value;
+        for (long i = BLOCK * 1024 + THREAD; i < l.count; i += BLOCKS * 1024) {
+            offset t[4], f[4];
+            locate(&l, i, t, f);
+            UNROLL for (int u = 0; u < 4; u++)
+                if (i + u * 256 < l.count)
+                    (to + l.to_offset)[t[u]] = value;
         }
     });
 
-/* Each tile is read along the source's finer axis and written along its rows. */
+/* The first two axes are a tile's columns and rows, and their extents count tiles. A tile is read
+ * along the source's finer axis and written along its rows. Its pitch is odd, to use every bank. */
 static const char arrange_text[] = LAYOUT_TEXT WEFT_KERNEL_TEXT(
+    enum { ITEMS = sizeof(source) > 4 ? 4 : 8 };
+
     KERNEL void arrange(GLOBAL target *to, GLOBAL const source *from, layout l)
     {
-        SHARED __align__(16) source tile[32][33];
-        long rows = l.shape[0], columns = l.shape[1], across = (columns + 31) / 32;
-        int x = THREAD % 32, y = THREAD / 32, flipped = l.from_strides[1] != 1;
-        for (long index = BLOCK; index < (rows + 31) / 32 * across; index += BLOCKS) {
-            long top = index / across * 32, left = index % across * 32;
-            UNROLL for (int step = 0; step < 32; step += 8) {
-                int r = flipped ? x : y + step, c = flipped ? y + step : x;
-                if (top + r < rows && left + c < columns)
-                    tile[r][c] = from[l.from_offset + (top + r) * l.from_strides[0] +
-                                      (left + c) * l.from_strides[1]];
-            }
-            BARRIER();
-            UNROLL for (int step = 0; step < 32; step += 8)
-                if (top + y + step < rows && left + x < columns)
-                    to[l.to_offset + (top + y + step) * l.to_strides[0] + left + x] =
-                        tile[y + step][x];
-            BARRIER();
+        SHARED source tile[ITEMS * 384 + 1];
+        const int height = (int)l.tile_rows, width = (int)l.tile_columns, pitch = height | 1;
+        const int down = l.axes[0].from != 1, run = down ? height : width;
+        const long fine = down ? l.axes[1].from : 1, coarse = down ? l.axes[0].from : l.axes[1].from;
+        const unsigned per_width = l.axes[0].reciprocal;
+        const unsigned per_run = down ? l.axes[1].reciprocal : per_width;
+        const unsigned index = (unsigned)BLOCK, across = (unsigned)l.axes[0].extent;
+        const long left = (long)(index % across) * width;
+        const long top = (long)(index / across % (unsigned)l.axes[1].extent) * height;
+        unsigned outer = index / across / (unsigned)l.axes[1].extent;
+        to += l.to_offset + left * l.axes[0].to + top * l.axes[1].to;
+        from += l.from_offset + left * l.axes[0].from + top * l.axes[1].from;
+        UNROLL for (int axis = 2; axis < 8; axis++) {
+            if (axis >= (int)l.rank)
+                break;
+            const unsigned extent = (unsigned)l.axes[axis].extent, at = outer % extent;
+            to += at * l.axes[axis].to;
+            from += at * l.axes[axis].from;
+            outer /= extent;
+        }
+        const unsigned rows = l.rows - top < height ? (unsigned)(l.rows - top) : height;
+        const unsigned columns = l.columns - left < width ? (unsigned)(l.columns - left) : width;
+        const unsigned lines = down ? columns : rows, length = down ? rows : columns;
+        source held[ITEMS];
+        int slot[ITEMS];
+        UNROLL for (int u = 0; u < ITEMS; u++) {
+            const unsigned k = u * 256 + THREAD, line = k * per_run >> 21, at = k - line * run;
+            const bool inside = line < lines && at < length;
+            slot[u] = inside ? line * (down ? pitch : 1) + at * (down ? 1 : pitch) : ITEMS * 384;
+            held[u] = from[inside ? at * fine + line * coarse : 0];
+        }
+        UNROLL for (int u = 0; u < ITEMS; u++)
+            tile[slot[u]] = held[u];
+        BARRIER();
+        UNROLL for (int u = 0; u < ITEMS; u++) {
+            const unsigned k = u * 256 + THREAD, r = k * per_width >> 21, c = k - r * width;
+            if (r < rows && c < columns)
+                to[r * l.axes[1].to + c * l.axes[0].to] = tile[c * pitch + r];
         }
     });
 /* clang-format on */
 
-static layout layout_of(const weft_view *to, const weft_view *from)
+static struct axis axis_of(const weft_view *to, const weft_view *from, int axis)
 {
-    layout result = {weft_view_count(to), to->rank, to->offset, from->offset, {0}, {0}, {0}};
-    size_t bytes = (size_t)to->rank * sizeof(int64_t);
-    memcpy(result.shape, to->shape, bytes);
-    memcpy(result.to_strides, to->strides, bytes);
-    memcpy(result.from_strides, from->strides, bytes);
-    return result;
+    return (struct axis){to->shape[axis], to->strides[axis], from->strides[axis], 0, 0};
 }
 
-static weft_rt_status launch_strided(weft_stream *stream, weft_kernel *kernel, int64_t blocks,
+/* Return whether an index or an offset needs more than 32 bits. */
+static bool lay_out_elements(layout *out, const weft_view *to, const weft_view *from)
+{
+    *out = (layout){.count = weft_view_count(to), to->rank, to->offset, from->offset};
+    int64_t span = 0;
+    for (int k = 0; k < to->rank; k++) {
+        out->axes[k] = axis_of(to, from, k);
+        span += (llabs(to->strides[k]) + llabs(from->strides[k])) * (to->shape[k] - 1);
+    }
+    if (out->count > INT32_MAX / 2 || span > INT32_MAX)
+        return true;
+    for (struct axis *axis = out->axes; axis < out->axes + to->rank; axis++) {
+        while ((int64_t)1 << axis->shift < axis->extent)
+            axis->shift++;
+        int64_t excess = ((int64_t)1 << axis->shift) - axis->extent;
+        axis->reciprocal = (uint32_t)((excess << 32) / axis->extent + 1);
+    }
+    return false;
+}
+
+/* SOURCE is FROM, or the value to fill with. FIRST is the kernel's place for the first raw type. */
+static weft_rt_status launch_strided(weft_stream *stream, int first, const char *entry,
                                      const weft_view *to, const weft_view *from,
                                      weft_argument source)
 {
-    layout shape = layout_of(to, from);
+    layout shape;
+    int types = raw_type_of(to->type) + (lay_out_elements(&shape, to, from) ? RAW_TYPE_COUNT : 0);
+    weft_kernel *kernel = NULL;
+    WEFT_RT_TRY(weft_own_kernel(stream->device, first + types, entry, raw_types[types],
+                                strided_text, &kernel));
     weft_argument arguments[] = {
         {.use = weft_view_use(to, WEFT_WRITE)}, source, WEFT_ARGUMENT_VALUE(shape)};
+    int64_t blocks = weft_divide_up(shape.count, (int64_t)STRIDED_ITEMS * WEFT_OWN_BLOCK);
     return weft_own_launch(stream, kernel, blocks, arguments, 3);
-}
-
-weft_rt_status weft_own_gather(weft_stream *stream, const weft_view *to, const weft_view *from)
-{
-    weft_kernel *kernel = NULL;
-    WEFT_RT_TRY(weft_own_kernel(stream->device, WEFT_OWN_GATHER + (int)to->type, "strided_copy",
-                                raw_types(to->type), strided_text, &kernel));
-    return launch_strided(stream, kernel, weft_divide_up(weft_view_count(to), 2 * WEFT_OWN_BLOCK),
-                          to, from, (weft_argument){.use = weft_view_use(from, WEFT_READ)});
 }
 
 weft_rt_status weft_own_fill(weft_stream *stream, const weft_view *to, const void *element)
 {
-    weft_kernel *kernel = NULL;
-    WEFT_RT_TRY(weft_own_kernel(stream->device, WEFT_OWN_FILL + (int)to->type, "strided_fill",
-                                raw_types(to->type), strided_text, &kernel));
     weft_argument value = {.value = element, .value_bytes = weft_dtype_size(to->type)};
-    return launch_strided(stream, kernel, weft_divide_up(weft_view_count(to), 4 * WEFT_OWN_BLOCK),
-                          to, to, value);
+    return launch_strided(stream, WEFT_OWN_FILL, "strided_fill", to, to, value);
 }
 
-weft_rt_status weft_own_arrange(weft_stream *stream, const weft_view *to, const weft_view *from)
+/* A short side is taken whole, and the other fills the tile with whole memory sectors. */
+static void lay_out_tiles(layout *out, const weft_view *to, const weft_view *from, int row_axis)
 {
-    int which = WEFT_OWN_ARRANGE + (int)to->type;
-    const char *types = raw_types(to->type);
+    int last = to->rank - 1;
+    *out = (layout){1,
+                    2,
+                    to->offset,
+                    from->offset,
+                    to->shape[row_axis],
+                    to->shape[last],
+                    .axes = {axis_of(to, from, last), axis_of(to, from, row_axis)}};
+    int64_t room = weft_dtype_size(from->type) > 4 ? 1024 : 2048;
+    bool few_columns = out->columns <= SHORT_SIDE && out->columns < out->rows;
+    int64_t side = few_columns ? out->columns : out->rows <= SHORT_SIDE ? out->rows : 32;
+    int64_t other = weft_min64(room / side / 16 * 16, 1024);
+    out->tile_rows = few_columns ? other : side;
+    out->tile_columns = few_columns ? side : other;
+    for (int k = 0; k < 2; k++) {
+        int64_t length = k == 0 ? out->tile_columns : out->tile_rows;
+        out->axes[k].extent = weft_divide_up(out->axes[k].extent, length);
+        out->axes[k].reciprocal = (uint32_t)weft_divide_up(1 << 21, length);
+    }
+    for (int k = last - 1; k >= 0; k--)
+        if (k != row_axis)
+            out->axes[out->rank++] = axis_of(to, from, k);
+    for (int k = 0; k < out->rank; k++)
+        out->count *= out->axes[k].extent;
+}
+
+static weft_rt_status launch_tiles(weft_stream *stream, const weft_view *to, const weft_view *from,
+                                   int row_axis)
+{
+    int which = WEFT_OWN_ARRANGE + raw_type_of(to->type);
+    const char *types = raw_types[raw_type_of(to->type)];
     if (to->type != from->type) {
         which = to->type == WEFT_F64 ? WEFT_OWN_WIDEN : WEFT_OWN_NARROW;
         types = to->type == WEFT_F64 ? "typedef double target; typedef float source;"
@@ -167,7 +260,32 @@ weft_rt_status weft_own_arrange(weft_stream *stream, const weft_view *to, const 
     }
     weft_kernel *kernel = NULL;
     WEFT_RT_TRY(weft_own_kernel(stream->device, which, "arrange", types, arrange_text, &kernel));
-    int64_t tiles = weft_divide_up(to->shape[0], 32) * weft_divide_up(to->shape[1], 32);
-    return launch_strided(stream, kernel, tiles, to, from,
+    layout shape;
+    lay_out_tiles(&shape, to, from, row_axis);
+    weft_argument arguments[] = {{.use = weft_view_use(to, WEFT_WRITE)},
+                                 {.use = weft_view_use(from, WEFT_READ)},
+                                 WEFT_ARGUMENT_VALUE(shape)};
+    /* Memory ends long before the grid does. */
+    weft_launch launch = {.arguments = arguments,
+                          .argument_count = 3,
+                          .grid = {(uint32_t)shape.count, 1, 1},
+                          .block = {WEFT_OWN_BLOCK, 1, 1}};
+    return weft_kernel_launch(stream, kernel, &launch);
+}
+
+weft_rt_status weft_own_arrange(weft_stream *stream, const weft_view *to, const weft_view *from)
+{
+    return launch_tiles(stream, to, from, 0);
+}
+
+weft_rt_status weft_own_gather(weft_stream *stream, const weft_view *to, const weft_view *from)
+{
+    int last = to->rank - 1, finest = last;
+    for (int axis = 0; axis < last; axis++)
+        if (from->strides[axis] != 0 && llabs(from->strides[axis]) < llabs(from->strides[finest]))
+            finest = axis;
+    if (finest != last && to->shape[finest] * to->shape[last] >= LEAST_TILED_ELEMENTS)
+        return launch_tiles(stream, to, from, finest);
+    return launch_strided(stream, WEFT_OWN_GATHER, "strided_copy", to, from,
                           (weft_argument){.use = weft_view_use(from, WEFT_READ)});
 }
