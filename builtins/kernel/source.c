@@ -120,7 +120,9 @@ static weft_argument array_argument(weft_vm *vm, weft_value *argv, int index, pa
         weft_raise_type(vm, argv, index,
                         weft_format(vm, "an array of type %s", weft_dtype_name(declared.type)));
     if (declared.access == WEFT_READ) {
-        argv[index] = weft_array_contiguous(vm, argv[index], device);
+        /* A device without addresses cannot be handed the middle of a buffer. */
+        bool inside = view->offset != 0 && !weft_device_describe(device)->traits.has_addresses;
+        argv[index] = (inside ? weft_array_copy : weft_array_contiguous)(vm, argv[index], device);
         view = weft_array_view(vm, argv[index]);
     } else if (weft_view_device(view) != device || !weft_view_is_contiguous(view)) {
         weft_raise_type(

@@ -1,13 +1,10 @@
 ;;; (weft kernel radix): a stable radix sort of long rows on a GPU.
 ;;;
-;;; Its threads work together through shared memory, which the subset lacks, so it is text. Each
-;;; pass takes a byte: count the digits in each tile, scan the counts, and move the elements.
+;;; Each pass takes a byte: count the digits in each tile, scan the counts, and move the elements.
 (define-library (weft kernel radix)
   (export radix-sort)
   (import (scheme base) (weft array core) (weft array lines) (weft array scan)
-          (weft kernel dialects) (weft kernel render) (weft kernel text)
-          (only (weft kernel types) element-bytes)
-          (only (weft primitives) %source-compile %source-launch))
+          (weft kernel text) (weft kernel written))
   (begin
     (define (cuda? device) (eq? (device-kind device) 'cuda))
 
@@ -152,30 +149,22 @@
        "}"
        "}"))
 
-    (define compiled '())
-
     (define (kernels-for device type position-type)
       (define (pair-of type) `((out ,type) (in ,type)))
-      (define (compile entry parameters text)
-        (parameterize ((current-dialect (find-dialect (device-kind device) #f)))
-          (%source-compile
-           (text->string (list (render-plain-preamble) (key-text type)
-                               (tile-text device (items-for-a-thread device type position-type))
-                               text))
-           entry parameters device "" #f)))
-      (let ((key (list device type position-type)))
-        (unless (assoc key compiled)
-          (let ((count (compile "count_digits" `((out s32) (in ,type) s64 s32) count-text))
-                (move (compile "move_elements"
-                               `(,@(pair-of type)
-                                 ,@(if position-type `(,@(pair-of position-type) (out s64)) '())
-                                 (in s64) s64 s32)
-                               (move-text position-type))))
-            (set! compiled (cons (list key count move) compiled))))
-        (apply values (cdr (assoc key compiled)))))
+      (define (kernel entry parameters text)
+        (written-kernel device entry parameters position-type
+                        (lambda ()
+                          (list (key-text type)
+                                (tile-text device (items-for-a-thread device type position-type))
+                                (text)))))
+      (values (kernel "count_digits" `((out s32) (in ,type) s64 s32) (lambda () count-text))
+              (kernel "move_elements"
+                      `(,@(pair-of type) ,@(if position-type `(,@(pair-of position-type) (out s64)) '())
+                        (in s64) s64 s32)
+                      (lambda () (move-text position-type)))))
 
     (define (radix-sort rows positions?)
-      "Return the matrix ROWS with each row sorted, or the positions that sort them."
+      "Return the contiguous matrix ROWS with each row sorted, or the positions that sort them."
       (define (new type) (uninitialised-array (array-shape rows) type (array-device rows)))
       (let*-values (((width) (array-extent rows 1))
                     ((device) (array-device rows))
@@ -188,11 +177,11 @@
                     ((result) (if positions? (list (new 's64)) '())))
         ;; Each list holds the array to write and then the other one.
         (let pass ((shift 0)
-                   (from (if (array-contiguous? rows) rows (array-copy rows)))
+                   (from rows)
                    (keys (list (new type) (new type)))
                    (positions (if positions? (list (new position-type) (new position-type)) '())))
           (define (launch kernel . arrays)
-            (%source-launch kernel (append arrays (list width shift 'grid tiles))))
+            (launch-written kernel (append arrays (list width shift 'grid tiles))))
           (cond ((< shift (* 8 (element-bytes type)))
                  (launch count counts from)
                  (let ((ends (array-cumulative-sum counts)))

@@ -43,6 +43,10 @@
     (define (repeat count make) (map make (iota count)))
     (define (each items make) (map make items (iota (length items))))
 
+    (define (ends-with? line end)
+      (let ((start (- (string-length line) (string-length end))))
+        (and (>= start 0) (string=? (string-copy line start) end))))
+
     (define (text->string text)
       "Return the lines of TEXT, indented by their braces."
       (let ((port (open-output-string)))
@@ -53,6 +57,6 @@
                     (write-string (make-string (* 4 (min depth 16)) #\space) port))
                   (write-string line port)
                   (newline port)
-                  (if (and (> size 0) (char=? (string-ref line (- size 1)) #\{)) (+ depth 1) depth)))
+                  (if (or (ends-with? line "{") (ends-with? line "{ \\")) (+ depth 1) depth)))
               0 (flatten text '()))
         (get-output-string port)))))
