@@ -75,6 +75,12 @@ static weft_rt_status pin(weft_device *gpu, void *memory, size_t bytes)
     return WEFT_RT_OK;
 }
 
+weft_rt_status weft_device_reach(weft_device *gpu, void *pages, size_t bytes)
+{
+    WEFT_RT_TRY(weft_device_ready(gpu));
+    return gpu->backend->pin(gpu->native, pages, bytes);
+}
+
 void weft_host_unpin(weft_device *gpu, void *memory, size_t bytes)
 {
     if (!gpu->lost)

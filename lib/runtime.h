@@ -252,6 +252,9 @@ weft_rt_status weft_buffer_new(weft_device *device, weft_stream *stream, size_t 
  * If GPU cannot lock pages (the CPU, say) the memory is ordinary. */
 weft_rt_status weft_buffer_new_pinned(weft_device *gpu, size_t bytes, weft_buffer **out);
 
+/* Page-lock whole pages for good, so that kernels of a GPU that reaches the host can use them. */
+weft_rt_status weft_device_reach(weft_device *gpu, void *pages, size_t bytes);
+
 /* Wrap memory that belongs to someone else: a host address, a CUDA address or
  * a cl_mem. RELEASE, which may be NULL, runs once the last reference is gone
  * and all work on the buffer is done, inside some later runtime call on any

@@ -319,6 +319,10 @@ static weft_value run(weft_vm *vm, weft_kernel_call *call, const call_options *o
     temporaries made;
     made.count = 0;
     call->stream = weft_current_stream(vm, call->device);
+    /* Being watched slows a GPU's loops, so counted ones are spared unless there is a deadline. */
+    call->watched = (plan->endless || (plan->polls && vm->has_deadline)) &&
+                    !weft_is_host(call->device) &&
+                    weft_device_describe(call->device)->traits.reaches_host;
     bind_arguments(vm, call, &made);
     weft_value output = options->output;
     for (int i = 0; i < plan->output_count; i++) {

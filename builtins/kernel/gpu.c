@@ -11,7 +11,10 @@ enum {
     TILE_ROWS = 32,
     TILE_COLUMNS = 8,
     RESIDENT_THREADS = 2048, /* on one multiprocessor */
+    PACKET_BYTES = 16,
     LEAST_ELEMENTS_FOR_A_LANE = 16,
+    LONGEST_SHORT_REDUCTION = 8,
+    SHORT_OUTPUTS_FOR_A_THREAD = 4,
     MOST_SPLITS = 4096,
     SCAN_TILE = 8 * BLOCK_THREADS,
     CHAINED_TILE_BYTES = 128 * BLOCK_THREADS,
@@ -68,21 +71,52 @@ static bool is_wide(const weft_space *space)
     return wide;
 }
 
+static const weft_view *operand(const weft_kernel_call *call, int k)
+{
+    return k < call->input_count ? call->inputs[k] : call->outputs[k - call->input_count];
+}
+
+static bool has_addresses(const weft_kernel_call *call)
+{
+    return weft_device_describe(call->device)->traits.has_addresses;
+}
+
+/* A device that hides its addresses aligns each buffer. */
+static bool starts_at_multiple(const weft_kernel_call *call, const weft_view *view, size_t bytes)
+{
+    uintptr_t buffer = has_addresses(call) ? (uintptr_t)weft_buffer_data(view->buffer) : 0;
+    return ((buffer + (uintptr_t)view->offset * weft_dtype_size(view->type)) & (bytes - 1)) == 0;
+}
+
+/* How many elements of the widest operand make a packet. */
+static size_t packet_width(const weft_kernel_call *call, const weft_space *space)
+{
+    size_t bytes = 1;
+    for (int k = 0; k < space->operands; k++)
+        if (weft_dtype_size(operand(call, k)->type) > bytes)
+            bytes = weft_dtype_size(operand(call, k)->type);
+    return PACKET_BYTES / bytes;
+}
+
 static bool is_packed(const weft_kernel_call *call, const weft_space *space)
 {
-    if (call->indexed || !weft_space_is_dense_row(space) || call->plan->width == 1)
-        return false;
-    bool whole_buffers = !weft_device_describe(call->device)->traits.has_addresses;
-    for (int k = 0; k < space->operands; k++) {
-        const weft_view *view =
-            k < call->input_count ? call->inputs[k] : call->outputs[k - call->input_count];
-        uintptr_t bytes = weft_dtype_size(view->type);
-        uintptr_t start = (whole_buffers ? 0 : (uintptr_t)weft_buffer_data(view->buffer)) +
-                          (uintptr_t)view->offset * bytes;
-        if (start & (bytes * (uintptr_t)call->plan->width - 1))
-            return false;
-    }
-    return true;
+    bool packed = !call->indexed && weft_space_is_dense_row(space) && call->plan->width > 1;
+    size_t width = packet_width(call, space);
+    for (int k = 0; packed && k < space->operands; k++)
+        packed = starts_at_multiple(call, operand(call, k),
+                                    width * weft_dtype_size(operand(call, k)->type));
+    return packed;
+}
+
+static bool is_aligned(const weft_kernel_call *call)
+{
+    bool aligned = has_addresses(call);
+    for (int k = 0; aligned && k < call->captured_count; k++)
+        aligned = starts_at_multiple(call, call->captured[k], PACKET_BYTES);
+    for (int k = 0; aligned && k < call->input_count + call->plan->output_count; k++)
+        aligned =
+            starts_at_multiple(call, operand(call, k), weft_dtype_size(operand(call, k)->type));
+    return aligned;
 }
 
 static uint32_t block_count(weft_vm *vm, int64_t blocks)
@@ -98,7 +132,8 @@ static void launch_map(weft_vm *vm, const weft_kernel_call *call, weft_kernel *k
 {
     const weft_device_info *device = weft_device_describe(call->device);
     const weft_plan *plan = call->plan;
-    int64_t width = layout->form == WEFT_FORM_PACKED ? plan->width : plan->width == 1 ? 1 : 4;
+    int64_t width =
+        layout->form == WEFT_FORM_PACKED ? (int64_t)packet_width(call, space) : plan->width;
     geometry sizes;
     memset(&sizes, 0, offsetof(geometry, axes));
     sizes.count = space->kept_count;
@@ -123,13 +158,34 @@ static void launch_map(weft_vm *vm, const weft_kernel_call *call, weft_kernel *k
     weft_kernel_start(vm, call, kernel, &launch, &sizes, bytes, WEFT_FALSE, WEFT_READ);
 }
 
+static size_t describe_reduction(geometry *sizes, const weft_kernel_layout *layout)
+{
+    memset(sizes, 0, offsetof(geometry, axes));
+    sizes->count = layout->space->kept_count;
+    sizes->total = sizes->length = layout->space->reduced_count;
+    return describe_axes(sizes, layout->space, layout->wide);
+}
+
+static void launch_short_reduction(weft_vm *vm, const weft_kernel_call *call, weft_kernel *kernel,
+                                   const weft_kernel_layout *layout)
+{
+    geometry sizes;
+    size_t bytes = describe_reduction(&sizes, layout);
+    int64_t blocks =
+        weft_divide_up(sizes.count, (int64_t)BLOCK_THREADS * SHORT_OUTPUTS_FOR_A_THREAD);
+    weft_launch launch = {.grid = {block_count(vm, blocks), 1, 1}, .block = {BLOCK_THREADS, 1, 1}};
+    weft_kernel_start(vm, call, kernel, &launch, &sizes, bytes, WEFT_FALSE, WEFT_READ);
+}
+
 /* Choose how many lanes share an output and how many blocks do, and return the latter. The aims
  * are whole warps on neighbouring addresses, and enough threads to fill the device twice over. */
 static int64_t share_out(geometry *sizes, const weft_kernel_call *call)
 {
     int64_t wanted =
         (int64_t)weft_device_describe(call->device)->compute_units * RESIDENT_THREADS * 2;
-    int64_t batch = call->plan->width == 1 && sizes->stage == 0 ? 1 : LEAST_ELEMENTS_FOR_A_LANE;
+    int64_t batch = call->plan->width == 1 && sizes->stage == 0
+                        ? 1
+                        : weft_larger(LEAST_ELEMENTS_FOR_A_LANE, call->plan->width);
     int64_t sharers =
         weft_smaller(weft_divide_up(wanted, sizes->count), weft_divide_up(sizes->length, batch));
     int bits = bits_for(sharers);
@@ -149,14 +205,11 @@ static int64_t share_out(geometry *sizes, const weft_kernel_call *call)
 }
 
 static void launch_reduction(weft_vm *vm, const weft_kernel_call *call, weft_kernel *kernel,
-                             const weft_space *space, bool wide)
+                             const weft_kernel_layout *layout)
 {
     geometry sizes;
-    memset(&sizes, 0, offsetof(geometry, axes));
-    size_t bytes = describe_axes(&sizes, space, wide);
-    sizes.count = space->kept_count;
-    sizes.total = sizes.length = space->reduced_count;
-    sizes.across = weft_space_is_dense_across(space);
+    size_t bytes = describe_reduction(&sizes, layout);
+    sizes.across = weft_space_is_dense_across(layout->space);
     weft_value partials = WEFT_FALSE;
     for (;; sizes.stage++) {
         int64_t splits = share_out(&sizes, call);
@@ -184,10 +237,7 @@ static weft_value launch_scan(weft_vm *vm, const weft_kernel_call *call, weft_ke
                               weft_kernel_layout layout)
 {
     geometry sizes;
-    memset(&sizes, 0, offsetof(geometry, axes));
-    size_t bytes = describe_axes(&sizes, layout.space, layout.wide);
-    sizes.count = layout.space->kept_count;
-    sizes.total = sizes.length = layout.space->reduced_count;
+    size_t bytes = describe_reduction(&sizes, &layout);
     sizes.lane_bits = BLOCK_BITS;
     int64_t splits = weft_divide_up(SCAN_TILE, sizes.count);
     int64_t tiles = weft_larger(2, weft_divide_up(weft_divide_up(sizes.length, splits), SCAN_TILE));
@@ -217,11 +267,9 @@ static void launch_chained_scan(weft_vm *vm, const weft_kernel_call *call, weft_
                                 const weft_kernel_layout *layout)
 {
     geometry sizes;
-    memset(&sizes, 0, offsetof(geometry, axes));
-    size_t bytes = describe_axes(&sizes, layout->space, layout->wide);
+    size_t bytes = describe_reduction(&sizes, layout);
     int64_t slot = weft_larger((int64_t)weft_dtype_size(call->inputs[0]->type),
                                (int64_t)weft_dtype_size(call->outputs[0]->type));
-    sizes.length = layout->space->reduced_count;
     sizes.partials = weft_divide_up(sizes.length, CHAINED_TILE_BYTES / weft_larger(4, slot));
     uint32_t blocks = block_count(vm, sizes.partials * layout->space->kept_count);
     weft_launch launch = {.grid = {blocks, 1, 1}, .block = {BLOCK_THREADS, 1, 1}};
@@ -244,9 +292,13 @@ weft_value weft_launch_on_gpu(weft_vm *vm, const weft_kernel_call *call, bool dr
     weft_space space;
     weft_space_init(&space, call);
     weft_kernel_layout layout = {&space, WEFT_FORM_STRIDED, is_wide(&space),
-                                 call->positional ? WEFT_STEP_POSITION : WEFT_STEP_NONE};
+                                 call->positional ? WEFT_STEP_POSITION : WEFT_STEP_NONE,
+                                 is_aligned(call)};
     if (call->scan)
         layout.form = scan_form(call, &space);
+    else if (call->reduction && call->plan->width > 1 &&
+             space.reduced_count <= LONGEST_SHORT_REDUCTION)
+        layout.form = WEFT_FORM_SHORT;
     else if (!call->reduction && is_packed(call, &space))
         layout.form = WEFT_FORM_PACKED;
     else if (!call->reduction && weft_space_prepare_tiles(&space, call))
@@ -261,8 +313,10 @@ weft_value weft_launch_on_gpu(weft_vm *vm, const weft_kernel_call *call, bool dr
         return launch_scan(vm, call, kernel, layout);
     if (kernel && layout.form == WEFT_FORM_CHAINED)
         launch_chained_scan(vm, call, kernel, &layout);
+    else if (kernel && layout.form == WEFT_FORM_SHORT)
+        launch_short_reduction(vm, call, kernel, &layout);
     else if (kernel && call->reduction)
-        launch_reduction(vm, call, kernel, &space, layout.wide);
+        launch_reduction(vm, call, kernel, &layout);
     else if (kernel)
         launch_map(vm, call, kernel, &space, &layout);
     return miss;

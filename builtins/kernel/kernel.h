@@ -56,7 +56,8 @@ typedef struct weft_plan {
     weft_variant *variants;
     bool refused; /* outside the subset */
     bool loops;
-    bool polls; /* its text for the CPU tests a weft_stop */
+    bool polls;   /* it has a loop of the user's, which can test a weft_stop */
+    bool endless; /* and one of those has no counter to end it */
     bool commutative;
     int cost;  /* of one element, in additions */
     int width; /* elements that a GPU thread takes at once */
@@ -91,6 +92,7 @@ typedef struct weft_kernel_call {
     int captured_count;
     int word_count;
     bool aliased; /* a captured array that is written overlaps another */
+    bool watched; /* on a GPU: its loops test a weft_stop */
     const weft_view *inputs[WEFT_MOST_OPERANDS];
     const weft_view *outputs[WEFT_MOST_OUTPUTS];
     const weft_view *captured[WEFT_MOST_CAPTURED_ARRAYS];
@@ -143,7 +145,7 @@ bool weft_space_is_dense_across(const weft_space *space);
 
 /* Stopping */
 
-/* A launch on the CPU is to give up once *COUNT differs from SEEN. */
+/* A launch is to give up once *COUNT differs from SEEN. */
 typedef struct weft_stop {
     const atomic_uint *count; /* NULL for a launch that runs to its end */
     unsigned seen;
@@ -152,6 +154,8 @@ typedef struct weft_stop {
 /* Before and after such a launch. Both raise a waiting interrupt. Under a deadline the second waits
  * for STREAM, so that a kernel cannot outlast the call that the deadline belongs to. */
 weft_stop weft_stop_watch(weft_vm *vm);
+/* Let GPU's kernels read the count that weft_stop_watch has given. */
+void weft_stop_share(weft_vm *vm, weft_device *gpu);
 void weft_stop_settle(weft_vm *vm, weft_stream *stream);
 
 /* Launching */
@@ -162,6 +166,7 @@ typedef enum weft_form {
     WEFT_FORM_TILED,
     WEFT_FORM_SCAN,
     WEFT_FORM_CHAINED,
+    WEFT_FORM_SHORT,
 } weft_form;
 
 enum { WEFT_STEP_NONE = WEFT_MAX_RANK, WEFT_STEP_POSITION };
@@ -172,6 +177,8 @@ typedef struct weft_kernel_layout {
     weft_form form;
     bool wide; /* offsets need 64 bits */
     int step;  /* CPU: the index that a run advances. GPU: WEFT_STEP_POSITION or WEFT_STEP_NONE. */
+    /* On a GPU: captured arrays start at whole packets, and operands at whole elements. */
+    bool aligned;
 } weft_kernel_layout;
 
 /* NULL if there is none yet; *MISS is then what the compiler needs to make it. */

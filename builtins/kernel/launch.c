@@ -6,7 +6,7 @@ enum { MOST_BUFFERS = WEFT_MOST_CAPTURED_ARRAYS + WEFT_MOST_STRIDED + 1 };
 typedef struct argument_list {
     int count;
     bool separate_offsets; /* OpenCL takes whole buffers */
-    weft_argument items[2 + 2 * MOST_BUFFERS];
+    weft_argument items[4 + 2 * MOST_BUFFERS];
 } argument_list;
 
 static void add_value(argument_list *list, const void *value, size_t bytes)
@@ -70,10 +70,20 @@ void weft_kernel_start(weft_vm *vm, const weft_kernel_call *call, weft_kernel *k
             access = partials_access;
         add_view(&list, views[i], access, &offsets[i]);
     }
+    weft_stop stop;
+    if (call->watched) {
+        stop = weft_stop_watch(vm);
+        weft_stop_share(vm, call->device);
+        add_value(&list, (const void *)&stop.count, sizeof stop.count);
+        add_value(&list, &stop.seen, sizeof stop.seen);
+        launch->fault_sites = launch->fault_sites ?: "";
+    }
     launch->arguments = list.items;
     launch->argument_count = list.count;
     WEFT_RUN(vm, weft_kernel_launch(call->stream, kernel, launch));
     launch->arguments = NULL;
+    if (call->watched)
+        weft_stop_settle(vm, call->stream);
 }
 
 WEFT_PRIMITIVE(uninitialised_array, "%uninitialised-array", "shape type device", 3, 3,

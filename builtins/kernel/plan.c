@@ -115,8 +115,8 @@ static int arg_short_list(weft_vm *vm, const weft_value *argv, int index, size_t
 
 WEFT_PRIMITIVE(kernel_plan, "%kernel-plan!",
                "key signature program steps outputs accumulator-bytes sites cost width loops? "
-               "commutative? polls?",
-               12, 12, "Add a plan. OUTPUTS is #f for a procedure outside the subset.")
+               "commutative? polls? endless?",
+               13, 13, "Add a plan. OUTPUTS is #f for a procedure outside the subset.")
 {
     int64_t key = (int64_t)weft_arg_size(vm, argv, 0);
     weft_value handle = weft_foreign_new(vm, &plan_class, sizeof(weft_plan));
@@ -137,10 +137,11 @@ WEFT_PRIMITIVE(kernel_plan, "%kernel-plan!",
         plan->accumulator_bytes[i] = (uint8_t)weft_arg_between(vm, &weft_car(rest), 0, 1, 8);
     copy_sites(vm, plan, argv, 6);
     plan->cost = (int)weft_arg_between(vm, argv, 7, 1, INT32_MAX);
-    plan->width = (int)weft_arg_between(vm, argv, 8, 1, 8);
+    plan->width = (int)weft_arg_between(vm, argv, 8, 1, 32);
     plan->loops = argv[9] != WEFT_FALSE;
     plan->commutative = argv[10] != WEFT_FALSE;
     plan->polls = argv[11] != WEFT_FALSE;
+    plan->endless = argv[12] != WEFT_FALSE;
     put_first(vm, key, plan);
     return WEFT_VOID;
 }
@@ -237,13 +238,14 @@ weft_value weft_plan_miss(weft_vm *vm, const weft_kernel_call *call, int64_t key
 static weft_value describe_layout(weft_vm *vm, const weft_kernel_call *call,
                                   const weft_kernel_layout *layout)
 {
-    static const char *const forms[] = {"strided", "packed", "tiled", "scan", "chained"};
+    static const char *const forms[] = {"strided", "packed", "tiled", "scan", "chained", "short"};
     const weft_space *space = layout->space;
     weft_value axes = WEFT_NIL;
     for (int axis = space ? space->rank : 0; axis-- > 0;)
         axes = weft_cons(vm, weft_fixnum(space->origin[axis]), axes);
     return WEFT_LIST(vm, weft_intern(vm, forms[layout->form]), weft_fixnum(space ? space->kept : 0),
                      axes, weft_boolean(layout->wide), weft_boolean(call->aliased),
+                     weft_boolean(layout->aligned), weft_boolean(call->watched),
                      layout->step == WEFT_STEP_POSITION ? weft_intern(vm, "position")
                                                         : weft_fixnum(layout->step));
 }
@@ -252,8 +254,8 @@ static int64_t layout_code(const weft_kernel_call *call, const weft_kernel_layou
 {
     int64_t code = layout->step | call->aliased << 4 | layout->wide << 5 | (int)layout->form << 6;
     if (layout->space)
-        code |= layout->space->rank << 9 | layout->space->kept << 13 |
-                (int)(call->indexed ? call->reduced : 0) << 17;
+        code |= layout->space->rank << 9 | layout->space->kept << 13 | layout->aligned << 17 |
+                call->watched << 18 | (int)(call->indexed ? call->reduced : 0) << 19;
     return code;
 }
 

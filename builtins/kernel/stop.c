@@ -1,14 +1,16 @@
-/* stop.c: ending an interpreter's long CPU kernels at an interrupt or a deadline.
+/* stop.c: ending an interpreter's long kernels at an interrupt or a deadline.
  *
  * Each such request advances a counter, and a kernel gives up when that differs from what it was at
  * the launch. Kernels may outlive their interpreter, so counters are reused and never freed. */
 #include "builtins/kernel/kernel.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 typedef struct counter {
     atomic_uint stops;
     atomic_bool taken;
+    bool shared; /* with GPUs; for that it has a page to itself */
     struct counter *next;
 } counter;
 
@@ -19,7 +21,8 @@ static counter *take_counter(weft_vm *vm)
     for (counter *known = counters; known; known = known->next)
         if (!atomic_exchange(&known->taken, true))
             return known;
-    counter *made = malloc(sizeof *made);
+    size_t page_bytes = (size_t)getpagesize();
+    counter *made = aligned_alloc(page_bytes, page_bytes);
     if (!made)
         weft_throw(vm, vm->out_of_memory);
     *made = (counter){.taken = true, .next = counters};
@@ -49,6 +52,14 @@ weft_stop weft_stop_watch(weft_vm *vm)
     /* A request from before this reading would go unnoticed by the kernel. */
     weft_vm_poll(vm);
     return watch;
+}
+
+void weft_stop_share(weft_vm *vm, weft_device *gpu)
+{
+    counter *own = (counter *)vm->stops;
+    if (!own->shared)
+        WEFT_RUN(vm, weft_device_reach(gpu, own, (size_t)getpagesize()));
+    own->shared = true;
 }
 
 static weft_rt_status wait_for_stream(weft_stream *stream)

@@ -57,6 +57,9 @@ HARNESS = """
     (let ((calls (exact (ceiling (/ batch-seconds (batch thunk calls))))))
       (list-ref (list-sort < (map (lambda (_) (batch thunk calls)) (make-list batches)))
                 (quotient batches 2)))))
+(define (fill-pool)
+  (let ((end (+ (current-jiffy) (* 50 batch-seconds (jiffies-per-second)))) (kept (list #f)))
+    (do () ((> (current-jiffy) end)) (set-car! kept (make-array n)) (synchronize))))
 (define (measure thunk)
   (guard (problem (#t (write (error-object-message problem) (current-error-port)) (display "nan nan")))
     (let ((sum (digest (thunk))))
@@ -80,7 +83,7 @@ def time_weft(cases, size, device, batch_seconds, batches):
     """(seconds, digest) for each case."""
     program = f"(define n {size}) (define batch-seconds {batch_seconds}) (define batches {batches})" + HARNESS
     program += "".join(f"(define {name} {text})\n" for name, text, _ in operands_of(case[1] for case in cases))
-    program += "".join(f"(measure (lambda () {case[1]}))\n" for case in cases)
+    program += "(fill-pool)" + "".join(f"(measure (lambda () {case[1]}))\n" for case in cases)
     with tempfile.NamedTemporaryFile("w", suffix=".scm") as script:
         script.write(program)
         script.flush()

@@ -6,7 +6,7 @@
   (export array-sum array-product array-mean array-variance array-deviation array-min array-max
           array-argmin array-argmax array-any array-all array-count)
   (import (scheme base) (scheme inexact) (scheme complex) (weft options) (weft array core)
-          (weft kernel) (weft kernel launch)
+          (weft array lines) (weft kernel) (weft kernel launch)
           (only (weft primitives) %dense-count %dense-extremum %dense-has %dense-row-positions))
   (begin
     ;; With the identity `none', an empty array is an error.
@@ -36,16 +36,15 @@
     (define (only-position x position count) position)
 
     ;; The first NaN wins, and otherwise the first of the best, in whatever order they meet.
-    (define (keep-best better?)
+    (define (keep-best no-worse?)
       (lambda (a i b j)
-        (if (if (< j i)
-                (or (nan? b) (better? b a) (= a b))
-                (and (not (nan? a)) (or (nan? b) (better? b a))))
+        (define (holds? first second) (either (nan? first) (no-worse? first second)))
+        (if (if (< j i) (holds? b a) (not (holds? a b)))
             (values b j)
             (values a i))))
 
-    (define keep-least (keep-best <))
-    (define keep-greatest (keep-best >))
+    (define keep-least (keep-best <=))
+    (define keep-greatest (keep-best >=))
 
     (define-summary (array-sum array) values + 0 #f #f
       "Return the sum of ARRAY's elements. Integers give s64, and f32 is summed in f64.
@@ -108,26 +107,49 @@
     (define-position array-argmax #t keep-greatest
       "Return the position of the first greatest element, or of the first NaN, in row-major order.")
 
-    (define (squared-distance x mean)
-      (let ((gap (- (as-float x) mean)))
-        (if (real? gap) (* gap gap) (+ (square (real-part gap)) (square (imag-part gap))))))
+    (define (squared-size z)
+      (if (real? z) (* z z) (+ (square (real-part z)) (square (imag-part z)))))
 
-    ;; Two passes: the squares of a shifted sample cancel nothing.
+    (define (squared-distance x mean) (squared-size (- (as-float x) mean)))
+
+    ;; A sample's moments are its count, its mean and the sum of its squared distances from that.
+    ;; They are taken about one of its elements, so that a large mean costs no digits.
+    (define (moments x origin) (values 1.0 (- (as-float x) (as-float origin)) 0.0))
+
+    (define (join-moments count mean squares other-count other-mean other-squares)
+      (let* ((total (+ count other-count)) (share (/ other-count total)) (gap (- other-mean mean)))
+        (values total (+ mean (* gap share))
+                (+ (+ squares other-squares) (* (squared-size gap) (* count share))))))
+
+    (define (first-elements who array axis)
+      (define (first-along axis view) (array-slice view axis 0 (min 1 (array-extent view axis))))
+      (let ((rank (array-rank array)))
+        (if axis
+            (do ((axes (if (list? axis) axis (list axis)) (cdr axes))
+                 (view array (first-along (checked-axis who rank (car axes)) view)))
+                ((null? axes) view))
+            (do ((axis 0 (+ axis 1)) (view array (first-along axis view))) ((= axis rank) view)))))
+
+    ;; A GPU is bound by its memory and makes one pass. The CPU is quicker with two, and no division.
     (define-syntax define-spread
       (syntax-rules ()
         ((_ name root documentation)
          (define (name array . options)
            documentation
            (let-options 'name options ((axis #f) (keep-axes #f) (correction 0))
-             (unless (real? correction)
-               (error (string-append (symbol->string 'name) ": the correction must be a real")
-                      correction))
-             (launch-reduction 'name squared-distance
-                               (list array (array-mean array 'axis axis 'keep-axes #t)) #f
-                               (if (memq (float-type array) '(f32 c64)) 'f32 'f64) #f + 'none
-                               (let ((lost (inexact correction)))
-                                 (lambda (sum count) (root (/ sum (max (- count lost) 0.0)))))
-                               axis (and keep-axes #t) #t #f))))))
+             (unless (real? correction) (complain 'name "the correction must be a real" correction))
+             (let ((lost (inexact correction))
+                   (type (if (memq (float-type array) '(f32 c64)) 'f32 'f64)))
+               (define (spread squares count) (root (/ squares (max (- count lost) 0.0))))
+               (define (spread-of-moments total mean squares count)
+                 (spread (if (finite? mean) squares +nan.0) count))
+               (if (and (array? array) (not (on-cpu? array)))
+                   (launch-reduction 'name moments (list array (first-elements 'name array axis)) #f
+                                     type #f join-moments 'none spread-of-moments
+                                     axis (and keep-axes #t) #t #f)
+                   (launch-reduction 'name squared-distance
+                                     (list array (array-mean array 'axis axis 'keep-axes #t)) #f
+                                     type #f + 'none spread axis (and keep-axes #t) #t #f))))))))
 
     (define-spread array-variance values
       "Return the sum of squared distances from the mean, over the count minus the option

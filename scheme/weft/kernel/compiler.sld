@@ -19,7 +19,8 @@
 
     (define (render program layout kind f64?)
       "Return the preamble and the body of a kernel."
-      (parameterize ((current-dialect (find-dialect kind f64?)))
+      (parameterize ((current-dialect ((if (layout-watched? layout) with-polls values)
+                                       (find-dialect kind f64?))))
         (values (text->string (render-preamble program))
                 (text->string (list (render-functions program (layout-aliased? layout))
                                     ((if (eq? kind 'cpu) render-cpu-loops render-gpu-loops)
@@ -41,7 +42,7 @@
                             (program-accumulators program))
                        (program-sites program) (program-cost program) (program-width program)
                        (program-loops? program) (program-commutative? program)
-                       (program-uses? program '(poll)))))
+                       (program-uses? program '(poll)) (program-endless? program))))
 
     (define (install! plan program device f64? code layout)
       "Compile a kernel for PLAN, and say whether that was possible."

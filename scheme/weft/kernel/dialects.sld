@@ -2,7 +2,7 @@
 ;;;
 ;;; A helper's text is included only in kernels that use it.
 (define-library (weft kernel dialects)
-  (export find-dialect dialect-ref dialect-helper math-functions)
+  (export find-dialect with-polls dialect-ref dialect-helper math-functions)
   (import (scheme base))
   (begin
     ;; Name, number of arguments, and the first glibc 2.x with a vector version.
@@ -25,6 +25,7 @@
         (float-min . "($0 < $1 ? $0 : $1) + ($0 != $0 ? $0 : ($T)-0.0)")
         (float-max . "($0 > $1 ? $0 : $1) + ($0 != $0 ? $0 : ($T)-0.0)")
         (polls? . #t)
+        (poll . "if ($0*stops != seen) return;")
         (claim-fault . "__sync_val_compare_and_swap")
         (preamble
          "typedef _Bool bool;"
@@ -77,6 +78,10 @@
       '((integer-64 . "long long")
         (f32-suffix . "f")
         (claim-fault . "atomicCAS")
+        ;; The count of stops is on the host, so it is read rarely. The site is WEFT_FAULT_STOPPED.
+        (poll . "if ($0(++turns & 32767) == 0 && *stops != seen) return report_fault(faults, slot, 1 << 31, 0, 0, 0);")
+        (poll-state . "u32 turns = 0;")
+        (poll-faults? . #t)
         ;; The hardware saturates, which saves two branches.
         (saturations
          (s32 . "$0 == $0 ? (sizeof $0 == 4 ? __float2int_rz($0) : __double2int_rz($0)) : 0"))
@@ -87,6 +92,7 @@
          "#define RESTRICT __restrict__"
          "#define SHARED __shared__"
          "#define ALIGNED(bytes) __align__(bytes)"
+         "#define ASSUME_ALIGNED(at, bytes) at = (decltype(at + 0))__builtin_assume_aligned(at, bytes)"
          "#define BARRIER() __syncthreads()"
          "#define THREAD ((s32)threadIdx.x)"
          "#define THREADS ((s32)blockDim.x)"
@@ -141,6 +147,8 @@
       (cons (cons 'real (if f64? 'f64 'f32))
             (case kind ((cpu) c) ((cuda) cuda) ((opencl) opencl)
               (else (error "kernel-source: unknown dialect; use cpu, cuda or opencl" kind)))))
+
+    (define (with-polls dialect) (cons '(polls? . #t) dialect))
 
     (define (dialect-ref dialect key)
       (let ((entry (assq key dialect)))

@@ -4,7 +4,7 @@
 ;;; or down to a fixed limit, the test is made conditional on the distance. That does not change in
 ;;; the loop, so the compiler makes a copy without it.
 (define-library (weft kernel polls)
-  (export thin-polls)
+  (export thin-polls may-not-end?)
   (import (scheme base) (srfi 1) (weft kernel code) (weft kernel bounds))
   (begin
     ;; A loop that may take more turns than the first tests on entry, and than the second on each.
@@ -90,6 +90,33 @@
     (define (polls-in? label statements)
       (fold-statements (lambda (statement found?) (or found? (equal? statement `(poll ,label))))
                        #f statements))
+
+    (define (counted? label entries body)
+      "Return whether every jump to LABEL is under a test that holds a counter to a limit."
+      (define jumps (jumps-to label body))
+      (define (limits? test goes-on?)
+        (define (either-limits? a b) (or (limits? a goes-on?) (limits? b goes-on?)))
+        (form-case (definition-of test)
+          ((and a b) (and goes-on? (either-limits? a b)))
+          ((or a b) (and (not goes-on?) (either-limits? a b)))
+          ((not a) (limits? a (not goes-on?)))
+          (else (counted-span entries jumps test goes-on?))))
+      (let held? ((statements body))
+        (every (lambda (statement)
+                 (form-case statement
+                   ((jump own moves) (not (eqv? own label)))
+                   ((if test yes no)
+                    (or (null? jumps)
+                        (and (or (limits? test #t) (held? yes)) (or (limits? test #f) (held? no)))))
+                   ((loop own entries inner) (held? inner))
+                   (else #t)))
+               statements)))
+
+    (define (may-not-end? statement)
+      "Return whether STATEMENT is a loop of the user's that has no counter to end it."
+      (form-case statement
+        ((loop label entries body) (and (polls-in? label body) (not (counted? label entries body))))
+        (else #f)))
 
     (define (thin-polls statements)
       "Return STATEMENTS with the polls of counted loops made conditional."

@@ -5,7 +5,7 @@
 (define-library (weft kernel program)
   (export make-program program? program-kind program-operands program-index-count program-fields
           program-arrays program-functions program-outputs program-accumulators program-sites
-          program-steps program-commutative? program-cost program-loops? program-pure?
+          program-steps program-commutative? program-cost program-loops? program-endless? program-pure?
           program-width program-refusal program-uses? fold-program
           function-name function-parameters function-statements function-results)
   (import (scheme base) (srfi 1) (weft array core) (weft kernel request)
@@ -48,6 +48,9 @@
 
     (define (program-loops? program) (program-uses? program '(loop)))
 
+    (define (program-endless? program)
+      (fold-program (lambda (statement found?) (or found? (may-not-end? statement))) #f program))
+
     (define (program-pure? program)
       (and (null? (program-sites program)) (not (any memory-written? (program-arrays program)))))
 
@@ -69,10 +72,11 @@
     (define (program-width program)
       "Return how many elements a GPU thread takes at once: enough to keep memory busy."
       (cond ((or (program-loops? program) (> (program-cost program) 128)) 1)
-            ((eq? (program-kind program) 'reduce) 8)
-            (else (let ((sizes (map element-bytes (append (program-operands program)
-                                                          (program-outputs program)))))
-                    (if (null? sizes) 4 (min 8 (quotient 16 (apply max sizes))))))))
+            ((eq? (program-kind program) 'map) 4)
+            ((and (pair? (program-operands program)) (< (program-cost program) 32)
+                  (every (lambda (element) (= (element-bytes element) 1)) (program-operands program)))
+             32)
+            (else 8)))
 
     ;; Parameters and results. In memory and between functions, a boolean is a u8.
 

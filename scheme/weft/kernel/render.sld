@@ -1,7 +1,7 @@
 ;;; (weft kernel render): a program's functions as text, in any dialect.
 (define-library (weft kernel render)
   (export current-dialect c-type render-preamble render-plain-preamble render-full-preamble
-          render-functions array-declaration call-function element-parts polls?)
+          render-functions array-declaration call-function element-parts polls? faults?)
   (import (scheme base) (scheme inexact) (srfi 1) (only (weft kernel) ->f32)
           (weft kernel types) (weft kernel code) (weft kernel program) (weft kernel dialects)
           (weft kernel text))
@@ -10,6 +10,10 @@
 
     (define (polls? program)
       (and (dialect-ref (current-dialect) 'polls?) (program-uses? program '(poll))))
+
+    (define (faults? program)
+      (or (pair? (program-sites program))
+          (and (dialect-ref (current-dialect) 'poll-faults?) (polls? program))))
 
     (define (concrete type)
       (if (eq? type 'real) (dialect-ref (current-dialect) 'real) (representation type)))
@@ -138,7 +142,7 @@
           ((jump label moves) (list "{" (render-jump label moves) "}"))
           ((poll label . span)
            (and (dialect-ref (current-dialect) 'polls?)
-                (substitute "if ($0*stops != seen) return;" (if (pair? span) (apply far span) ""))))
+                (substitute (dialect-ref (current-dialect) 'poll) (if (pair? span) (apply far span) ""))))
           ((load variable memory offset) (assignment variable (element memory offset)))
           ((store memory offset value) (substitute "$0 = $1;" (element memory offset) (operand value)))
           ((atomic-add variable memory offset value)
@@ -196,7 +200,7 @@
     (define (call-function program name . arguments)
       (substitute "$0($1);" name
                   (commas "p" (map memory-name (program-arrays program))
-                          (and (pair? (program-sites program)) "faults, slot")
+                          (and (faults? program) "faults, slot")
                           (and (polls? program) "stops, seen") arguments)))
 
     (define (render-function program function aliased?)
@@ -207,7 +211,7 @@
                (commas "const struct parameters *p"
                        (map (lambda (memory) (array-declaration memory aliased?))
                             (program-arrays program))
-                       (and (pair? sites) "GLOBAL struct fault *faults, s32 slot")
+                       (and (faults? program) "GLOBAL struct fault *faults, s32 slot")
                        (and (polls? program) "const volatile u32 *stops, u32 seen")
                        (map (lambda (variable)
                               (substitute "$0 $1" (c-type (variable-type variable))
@@ -216,6 +220,7 @@
                        (each (result-types program function)
                              (lambda (type k) (substitute "$0 *result$1" (c-type type) k)))))
               (declarations statements)
+              (and (polls? program) (dialect-ref (current-dialect) 'poll-state))
               (render-statements statements sites)
               (each (function-results function)
                     (lambda (result k) (substitute "*result$0 = $1;" k (operand result))))
@@ -287,12 +292,11 @@
                        (let ((feature (case (car statement)
                                         ((set) (third statement))
                                         ((atomic-add) (memory-type (third statement)))
-                                        ((check check-nonzero fault) 'fault)
                                         (else #f))))
                          (if (or (not feature) (memq feature features))
                              features
                              (cons feature features))))
-                     '() program)))
+                     (if (faults? program) '(fault) '()) program)))
 
     (define (render-plain-preamble) (preamble '()))
 

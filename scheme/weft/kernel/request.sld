@@ -4,7 +4,7 @@
           request-indices request-type request-output request-operator request-identity
           request-finisher request-axes request-keep-axes? request-commutative?
           make-layout layout-form layout-kept layout-axes layout-rank layout-wide? layout-aliased?
-          layout-step)
+          layout-aligned? layout-watched? layout-step)
   (import (scheme base))
   (begin
     ;; KIND is map or reduce. SHAPE is the whole index space, after broadcasting. INDICES says what
@@ -32,13 +32,15 @@
 
     ;; What a kernel's text depends on besides its program; see builtins/kernel/kernel.h.
     (define-record-type layout
-      (make-layout form kept axes wide? aliased? step)
+      (make-layout form kept axes wide? aliased? aligned? watched? step)
       layout?
       (form layout-form)
       (kept layout-kept)
       (axes layout-axes)
       (wide? layout-wide?)
       (aliased? layout-aliased?)
+      (aligned? layout-aligned?)
+      (watched? layout-watched?)
       (step layout-step))
 
     (define (layout-rank layout) (length (layout-axes layout)))))

@@ -1,0 +1,57 @@
+/* host_stopping_test.c: deadlines and interrupts end kernels that would not end by themselves. */
+#include "tests/embed/support.h"
+
+#include <pthread.h>
+#include <unistd.h>
+
+static void *interrupt_soon(void *vm)
+{
+    usleep(20000);
+    weft_interrupt(vm);
+    return NULL;
+}
+
+CALLBACK(start_interrupter)
+{
+    return pthread_create(data, NULL, interrupt_soon, vm) == 0 ? WEFT_OK : WEFT_ERROR;
+}
+
+static void test_stopping(weft_vm *vm)
+{
+    CHECK_OK(vm,
+             weft_eval(vm,
+                       "(define (climb x) (do ((x x (+ x 1))) ((< x 0) x)))"
+                       "(define (counted n) (do ((k 0 (+ k 1)) (x 2.0 (sqrt x))) ((= k n) x)))"
+                       "(define (spin start) (array-map climb (make-array 1000 'fill start)))"
+                       "(define (count n) (array-map counted (make-array 9 'type 's64 'fill n)))",
+                       NULL));
+    CHECK_GIVES(vm, "(array-ref (spin -3) 0)", "-3.0");
+    pthread_t thread;
+    define_callback(vm, "interrupt-soon", start_interrupter, &thread);
+    CHECK_OK(vm, weft_eval(vm, "(define late (spin 1))", NULL));
+    CHECK_FAILS(vm, weft_eval(vm, "(interrupt-soon) (array-ref late 0)", NULL), "interrupt");
+    pthread_join(thread, NULL);
+    CHECK_OK(vm, weft_synchronize(vm));
+    CHECK_RAISES(vm, "(array-ref late 0)", "computing the array was interrupted");
+
+    weft_limit_time(vm, 60);
+    CHECK_GIVES(vm, "(array-ref (count 0) 0)", "2.0");
+    weft_limit_time(vm, 0.02);
+    CHECK(weft_eval(vm, "(count -1)", NULL) != WEFT_OK &&
+          strcmp(weft_last_failure(vm)->kind, "deadline") == 0);
+    weft_limit_time(vm, 0);
+    CHECK_OK(vm, weft_synchronize(vm));
+    CHECK_GIVES(vm, "(array-ref (spin -4) 0)", "-4.0");
+}
+
+int main(void)
+{
+    weft_vm *vm = weft_open();
+    CHECK_OK(vm, weft_eval(vm, "(import (scheme base) (scheme inexact) (weft array))", NULL));
+    if (value_of(vm, "(eq? (device-kind) 'opencl)") == WEFT_TRUE)
+        check_skip("OpenCL cannot stop a kernel");
+    else
+        test_stopping(vm);
+    weft_close(vm);
+    return check_report();
+}

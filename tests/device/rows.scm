@@ -1,0 +1,28 @@
+;;; Sorts and reductions along rows on both sides of each GPU kernel's limits, against the host's.
+(import (scheme base) (srfi 64) (weft array))
+
+(define (agrees? operation array) (equal? (operation array) (operation (array->host array))))
+
+(define (few-values shape type)
+  (array->device (array-cast (random-integers shape 200 'seed 1 'device 'cpu) type)))
+
+(test-begin "rows")
+
+(for-each (lambda (shape)
+            (let ((keys (array-slice (few-values shape 'f32) 0 1 #f)))
+              (test-assert "a sort of a slice is stable" (agrees? array-argsort keys))))
+          '((2 1) (300 2) (600 9) (200 10) (77 33) (9 500) (3 2304) (3 2305) (3 4609) (2 20001)))
+
+(for-each (lambda (shape)
+            (let ((bytes (few-values shape 'u8)))
+              (test-assert "a sum takes each element once"
+                (agrees? (lambda (array) (array-sum array 'axis 1)) bytes))))
+          '((1500 1) (1500 8) (70 9) (70 33) (3 255) (3 9001)))
+
+;; Half of the elements are 1 above their mean and half 1 below, and all are exact.
+(let ((far (array-reshape (array-broadcast (list->array '(1e9 1000000002)) '(35001 2)) -1)))
+  (test-approximate "a variance is accurate beside a large mean" 1.0 (array-variance far) 1e-13)
+  (array-set! far 5 +inf.0)
+  (test-assert "and NaN beside an infinity" (let ((variance (array-variance far))) (not (= variance variance)))))
+
+(test-end "rows")
