@@ -94,7 +94,7 @@ bool weft_heap_choose_signals(int suspend, int restart)
  * be used is mapped in one call. */
 static void prepare_first_heap(void)
 {
-    enum { PAGE_BYTES = 4096, USED_BYTES = 336 << 10 };
+    enum { PAGE_BYTES = 4096, USED_BYTES = 208 << 10 };
     if (!GC_expand_hp(3 * MEBIBYTE))
         return;
     weft_heap_restore_reserve();

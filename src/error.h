@@ -12,7 +12,7 @@ typedef struct weft_error {
     weft_value message;   /* normally a string */
     weft_value irritants; /* a list */
     weft_value kind;      /* #f, or a symbol: file, read, syntax, memory, interrupt, deadline */
-    weft_value hint;      /* #f, or a string that gives the next step */
+    weft_value hint;      /* #f, a string that gives the next step, or an unbound variable's cell */
     weft_position position;
     struct weft_backtrace *backtrace;
 } weft_error;
@@ -53,6 +53,8 @@ void weft_note_uncaught(weft_vm *vm, weft_value raised);
 
 /* Where RAISED came from, if that is known. */
 weft_position weft_error_position(weft_vm *vm, weft_value raised);
+/* The next step, or NULL. */
+const char *weft_error_hint(weft_vm *vm, const weft_error *error);
 /* For any raised object: the message with its irritants, on one line of bounded length. */
 const char *weft_error_summary(weft_vm *vm, weft_value raised);
 /* One line for each active call, innermost first; "" when there is none. */

@@ -27,7 +27,10 @@ weft_value weft_call_operation(weft_vm *vm)
 
 static _Noreturn void raise_unbound(weft_vm *vm, const weft_cell *cell)
 {
-    WEFT_RAISE_HINT(vm, weft_unbound_hint(vm, cell), "unbound variable", cell->name);
+    weft_error *error = weft_error_new(vm, "unbound variable", WEFT_LIST(vm, cell->name));
+    /* Looking for a similar name takes a millisecond, which a caught error need not pay. */
+    error->hint = weft_object(cell);
+    weft_throw(vm, weft_object(error));
 }
 
 void weft_enter_slowly(weft_vm *vm, int argc)

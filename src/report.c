@@ -23,6 +23,13 @@ weft_position weft_error_position(weft_vm *vm, weft_value raised)
     return error ? error->position : WEFT_NO_POSITION;
 }
 
+const char *weft_error_hint(weft_vm *vm, const weft_error *error)
+{
+    if (weft_has_type(error->hint, WEFT_CELL))
+        return weft_unbound_hint(vm, WEFT_AS(weft_cell, error->hint));
+    return error->hint == WEFT_FALSE ? NULL : weft_string_to_utf8(vm, error->hint, NULL);
+}
+
 const char *weft_error_summary(weft_vm *vm, weft_value raised)
 {
     if (!weft_has_type(raised, WEFT_ERROR_OBJECT))
@@ -100,10 +107,8 @@ const char *weft_error_report(weft_vm *vm, weft_value raised)
 {
     const weft_error *error = error_for(vm, raised);
     const char *place = weft_position_text(vm, weft_error_position(vm, raised));
-    const char *hint =
-        error && weft_has_type(error->hint, WEFT_STRING)
-            ? weft_format(vm, "  hint: %s\n", weft_string_to_utf8(vm, error->hint, NULL))
-            : "";
+    const char *hint = error ? weft_error_hint(vm, error) : NULL;
+    hint = hint ? weft_format(vm, "  hint: %s\n", hint) : "";
     return weft_format(vm, "%s: %s\n%s%s", *place ? place : "error", weft_error_summary(vm, raised),
                        hint, weft_error_backtrace(vm, raised));
 }

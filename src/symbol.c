@@ -33,7 +33,7 @@ static slot *free_slot(symbol_table *table, uint32_t hash)
 static void rebuild(weft_vm *vm)
 {
     const symbol_table *old = vm->symbols;
-    size_t alive = 0, capacity = 2048;
+    size_t alive = 0, capacity = 512;
     for (size_t i = 0; old && i < old->capacity; i++)
         alive += is_alive(&old->slots[i]);
     while (capacity < alive * 3)

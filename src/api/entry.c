@@ -278,8 +278,8 @@ static void describe_error(weft_vm *vm, weft_pending failed, weft_failure *failu
         raised = weft_object(named);
     }
     const weft_error *error = error_of(raised);
-    if (error && weft_has_type(error->hint, WEFT_STRING))
-        failure->hint = weft_string_to_utf8(vm, error->hint, NULL);
+    if (error)
+        failure->hint = weft_error_hint(vm, error) ?: "";
     weft_position position = weft_error_position(vm, raised);
     if (weft_position_path(vm, position)) {
         failure->file = weft_position_path(vm, position);

@@ -42,6 +42,27 @@ static weft_value *parts_of(weft_value datum, size_t *count)
     return weft_is_pair(datum) ? &weft_car(datum) : weft_items(datum);
 }
 
+/* A quick look, without a record of what has been seen. It gives up, with false, on what is deep or
+ * circular, or uses up STEPS. */
+static bool is_plainly_free_of_aliases(weft_value datum, int depth, ptrdiff_t *steps)
+{
+    if (!may_hold_alias(datum))
+        return !weft_has_type(datum, WEFT_ALIAS);
+    ptrdiff_t count = weft_is_pair(datum) ? weft_count_pairs(datum) : (ptrdiff_t)weft_length(datum);
+    if (depth == 0 || count < 0 || (*steps -= count) < 0)
+        return false;
+    if (!weft_is_pair(datum)) {
+        for (ptrdiff_t i = 0; i < count; i++)
+            if (!is_plainly_free_of_aliases(weft_items(datum)[i], depth - 1, steps))
+                return false;
+        return true;
+    }
+    for (; weft_is_pair(datum); datum = weft_cdr(datum))
+        if (!is_plainly_free_of_aliases(weft_car(datum), depth - 1, steps))
+            return false;
+    return is_plainly_free_of_aliases(datum, depth - 1, steps);
+}
+
 /* Enter in SEEN each pair and vector under DATUM, and say whether an alias is among their parts. */
 static bool find_aliases(weft_vm *vm, weft_value datum, weft_table *seen)
 {
@@ -65,7 +86,10 @@ static bool find_aliases(weft_vm *vm, weft_value datum, weft_table *seen)
 weft_value weft_strip_aliases(weft_vm *vm, weft_value datum)
 {
     weft_table copies = {0};
-    if (!may_hold_alias(datum) || !find_aliases(vm, datum, &copies))
+    enum { QUICK_DEPTH = 32, QUICK_STEPS = 4000000 };
+    if (!may_hold_alias(datum) ||
+        is_plainly_free_of_aliases(datum, QUICK_DEPTH, &(ptrdiff_t){QUICK_STEPS}) ||
+        !find_aliases(vm, datum, &copies))
         return weft_identifier_symbol(datum);
     size_t cursor = 0, count;
     for (weft_table_entry *entry; (entry = weft_table_next(&copies, &cursor));)

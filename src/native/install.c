@@ -7,6 +7,7 @@
 
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 enum { CHUNK_BYTES = 128 << 10, ALIGNMENT = 32, DEFAULT_HEAT = 200, COMPILATION_LIMIT = 16 };
 
@@ -38,12 +39,12 @@ static void unmap_chunk(void *data)
 
 static const weft_foreign_class chunk_class = {.name = "machine code", .destroy = unmap_chunk};
 
-/* Memory for COUNT more bytes, writable; NULL when the system refuses. */
-static chunk *writable_chunk(weft_vm *vm, native *state, size_t count)
+/* Memory for COUNT more bytes; NULL when the system refuses. */
+static chunk *chunk_with_room(weft_vm *vm, native *state, size_t count)
 {
     chunk *current = state->chunk ? WEFT_AS(weft_foreign, state->chunk)->data : NULL;
     if (current && state->used_bytes + count <= current->bytes)
-        return mprotect(current, current->bytes, PROT_READ | PROT_WRITE) ? NULL : current;
+        return current;
     weft_value handle = weft_foreign_new(vm, &chunk_class, 0);
     size_t bytes = (count + ALIGNMENT + CHUNK_BYTES - 1) / CHUNK_BYTES * CHUNK_BYTES;
     current = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -54,6 +55,13 @@ static chunk *writable_chunk(weft_vm *vm, native *state, size_t count)
     state->chunk = handle;
     state->used_bytes = ALIGNMENT;
     return current;
+}
+
+/* Only the pages that these bytes touch, since each page costs. */
+static bool protect(uint8_t *start, size_t count, int access)
+{
+    size_t before = (uintptr_t)start % (size_t)sysconf(_SC_PAGESIZE);
+    return mprotect(start - before, before + count, access) == 0;
 }
 
 static void add_dependent(weft_vm *vm, weft_cell *cell, weft_weak *code)
@@ -99,14 +107,17 @@ const uint8_t *weft_native_install(weft_vm *vm, weft_code *code, const uint8_t *
     /* Earlier versions stay: one may be waiting for a primitive to return. */
     kept = weft_cons(vm, WEFT_FALSE, kept);
     code->machine_code = weft_cons(vm, kept, code->machine_code);
-    chunk *memory = writable_chunk(vm, state, count);
+    chunk *memory = chunk_with_room(vm, state, count);
     if (!memory)
         return NULL;
     weft_car(kept) = state->chunk;
-    uint8_t *start = memcpy((uint8_t *)memory + state->used_bytes, bytes, count);
+    uint8_t *start = (uint8_t *)memory + state->used_bytes;
+    if (!protect(start, count, PROT_READ | PROT_WRITE))
+        return NULL;
+    memcpy(start, bytes, count);
     state->used_bytes += (count + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
     code->compilations++;
-    return mprotect(memory, memory->bytes, PROT_READ | PROT_EXEC) ? NULL : start;
+    return protect(start, count, PROT_READ | PROT_EXEC) ? start : NULL;
 }
 
 static void discard(weft_code *code)

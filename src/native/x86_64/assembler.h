@@ -41,7 +41,8 @@ typedef enum x86_opcode {
     LOAD = X86_WIDE | 0x8b,
     LEA = X86_WIDE | 0x8d,
     IMUL = X86_WIDE | 0x0faf,
-    CMOVS = X86_WIDE | 0x0f48,
+    CMOV = X86_WIDE | 0x0f40, /* with a condition in its low bits */
+    CMOVS = CMOV | NEGATIVE,
     XOR32 = 0x33,
     LOAD32 = 0x8b,
     STORE8 = 0x88,

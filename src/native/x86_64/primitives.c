@@ -104,6 +104,88 @@ static bool access_vector(x86_translator *state, const element_type *element, co
     return true;
 }
 
+/* Orderings and types */
+
+typedef struct ordering {
+    const char *name;
+    unsigned kind;
+    x86_condition condition; /* of an operand and the next */
+    bool chooses;            /* the result is the one that comes first, and not a truth */
+} ordering;
+
+static const ordering orderings[] = {
+    {"=", KIND_FIXNUM, EQUAL, false},        {"<", KIND_FIXNUM, LESS, false},
+    {">", KIND_FIXNUM, GREATER, false},      {"<=", KIND_FIXNUM, NOT_GREATER, false},
+    {">=", KIND_FIXNUM, NOT_LESS, false},    {"char<?", KIND_CHAR, LESS, false},
+    {"char>?", KIND_CHAR, GREATER, false},   {"char<=?", KIND_CHAR, NOT_GREATER, false},
+    {"char>=?", KIND_CHAR, NOT_LESS, false}, {"min", KIND_FIXNUM, LESS, true},
+    {"max", KIND_FIXNUM, GREATER, true},
+};
+
+static bool order(x86_translator *state, const ordering *how)
+{
+    enum { MOST_OPERANDS = 4 };
+    x86_assembler *out = &state->out;
+    const weft_step *step = state->step;
+    int operands[MOST_OPERANDS];
+    if (step->c < 2 || step->c > MOST_OPERANDS)
+        return false;
+    for (unsigned i = 0; i < step->c; i++)
+        if (state->slots[step->b + i].fact.kind == KIND_FLONUM)
+            return false;
+    for (unsigned i = 0; i < step->c; i++)
+        operands[i] = weft_x86_require(state, step->b + i, how->kind);
+    int result = weft_x86_new_gpr(state);
+    if (how->chooses) {
+        weft_x86_move(out, result, operands[0]);
+    } else {
+        weft_x86_load_constant(out, result, WEFT_TRUE);
+        weft_x86_load_constant(out, RAX, WEFT_FALSE);
+    }
+    for (unsigned i = 1; i < step->c; i++) {
+        weft_x86(out, CMP, how->chooses ? result : operands[i - 1], in_register(operands[i]));
+        weft_x86(out, CMOV | (how->condition ^ 1), result,
+                 in_register(how->chooses ? operands[i] : RAX));
+    }
+    weft_x86_set_gpr(state, step->a, result, how->chooses ? how->kind : KIND_ANY);
+    return true;
+}
+
+/* The numbers whose words have none of the bits of TAG_MASK, or a type from FIRST to LAST. */
+static void test_number(x86_translator *state, unsigned tag_mask, weft_type first, weft_type last)
+{
+    x86_assembler *out = &state->out;
+    int value = weft_x86_gpr(state, state->step->b), result = weft_x86_new_gpr(state);
+    x86_label done = weft_x86_label(out), other = weft_x86_label(out);
+    weft_x86_load_constant(out, result, WEFT_TRUE);
+    weft_x86_test_byte(out, in_register(value), tag_mask);
+    weft_x86_jump(out, EQUAL, done);
+    weft_x86(out, LEA, RAX, at(value, -WEFT_TAG_OBJECT));
+    weft_x86_test_byte(out, in_register(RAX), 7);
+    weft_x86_jump(out, NOT_EQUAL, other);
+    weft_x86(out, LOAD8, RAX, at(RAX, 0));
+    weft_x86_immediate(out, SUB, in_register(RAX), first);
+    weft_x86_immediate(out, CMP, in_register(RAX), last - first);
+    weft_x86_jump(out, NOT_ABOVE, done);
+    weft_x86_place(out, other);
+    weft_x86_load_constant(out, result, WEFT_FALSE);
+    weft_x86_place(out, done);
+    weft_x86_set_gpr(state, state->step->a, result, KIND_ANY);
+}
+
+static bool test_numbers(x86_translator *state, const char *name)
+{
+    if (!strcmp(name, "number?"))
+        test_number(state, 1, WEFT_BOXED_FLONUM, WEFT_COMPLEX);
+    else if (!strcmp(name, "real?"))
+        test_number(state, 1, WEFT_BOXED_FLONUM, WEFT_RATIO);
+    else if (!strcmp(name, "exact-integer?"))
+        test_number(state, 3, WEFT_BIGNUM, WEFT_BIGNUM);
+    else
+        return false;
+    return true;
+}
+
 /* The dynamic environment */
 
 static const struct {
@@ -134,11 +216,14 @@ bool weft_x86_primitive(x86_translator *state)
         if (!strncmp(primitive->name, element_types[i].name, length))
             return access_vector(state, &element_types[i], primitive->name + length);
     }
+    for (size_t i = 0; i < WEFT_COUNT(orderings); i++)
+        if (!strcmp(primitive->name, orderings[i].name))
+            return order(state, &orderings[i]);
     for (size_t i = 0; i < WEFT_COUNT(fields); i++) {
         if (!strcmp(primitive->name, fields[i].name)) {
             exchange_field(state, at(VM, fields[i].offset_bytes));
             return true;
         }
     }
-    return false;
+    return test_numbers(state, primitive->name);
 }
