@@ -81,7 +81,11 @@ weft_value *weft_allocate_slowly(weft_vm *vm, size_t bytes)
 
 void *weft_allocate_bytes(weft_vm *vm, size_t bytes)
 {
-    return weft_allocate_kind(vm, bytes, GC_I_PTRFREE);
+    /* For so few bytes the interpreter's free lists save more than scanning costs. The extra byte
+     * lets a pointer to the end count, as it does in the other kind. */
+    enum { FEW_BYTES = 64 };
+    return bytes < FEW_BYTES ? weft_allocate(vm, bytes + 1)
+                             : weft_allocate_kind(vm, bytes, GC_I_PTRFREE);
 }
 
 void *weft_grow(weft_vm *vm, void *items, size_t count, size_t item_bytes)

@@ -21,7 +21,7 @@ static inline void *weft_allocate(weft_vm *vm, size_t bytes)
 /* Zeroed, and scanned as the collector's KIND says. */
 void *weft_allocate_kind(weft_vm *vm, size_t bytes, int kind);
 
-/* Neither zeroed nor scanned. Also the right scratch memory in code that may raise. */
+/* Not zeroed, and not for pointers. Also the right scratch memory in code that may raise. */
 void *weft_allocate_bytes(weft_vm *vm, size_t bytes);
 
 /* Called after each collection: set room aside again for the handler of an exhausted heap. */
@@ -79,16 +79,23 @@ typedef struct weft_list_builder {
     weft_value last;
 } weft_list_builder;
 
+/* Go on with REST: a last pair, or whatever ends the list. */
+static inline void weft_list_link(weft_list_builder *list, weft_value rest)
+{
+    *(list->head == WEFT_NIL ? &list->head : &weft_cdr(list->last)) = rest;
+    list->last = rest;
+}
+
 static inline void weft_list_append(weft_vm *vm, weft_list_builder *list, weft_value item)
 {
-    weft_value pair = weft_cons(vm, item, WEFT_NIL);
-    *(list->head == WEFT_NIL ? &list->head : &weft_cdr(list->last)) = pair;
-    list->last = pair;
+    weft_list_link(list, weft_cons(vm, item, WEFT_NIL));
 }
 
 weft_value weft_vector_new(weft_vm *vm, size_t length, weft_value fill);
 /* LIST must be proper. */
 weft_value weft_list_to_vector(weft_vm *vm, weft_value list);
+/* A vector, or an object of another TYPE that is laid out as one. */
+weft_value weft_sequence_of(weft_vm *vm, weft_type type, size_t count, const weft_value *items);
 /* What `values' returns. */
 weft_value weft_values(weft_vm *vm, size_t count, const weft_value *items);
 

@@ -64,15 +64,6 @@ static void receive(weft_vm *vm, weft_value *registers, size_t wanted, weft_valu
         registers[i] = items[i];
 }
 
-static weft_value sequence_of(weft_vm *vm, weft_type type, size_t count, const weft_value *items)
-{
-    weft_vector *vector = weft_allocate(vm, sizeof *vector + count * sizeof *items);
-    vector->header = weft_header(type, count);
-    for (size_t i = 0; i < count; i++)
-        vector->items[i] = items[i];
-    return weft_object(vector);
-}
-
 static inline bool is_index_into(weft_value object, weft_type type, weft_value index)
 {
     return weft_has_type(object, type) && weft_is_fixnum(index) &&
@@ -306,7 +297,7 @@ unbound:
     raise_unbound(vm, (const weft_cell *)ip->k);
 BOX:
     SAVE();
-    RESULT(sequence_of(vm, WEFT_BOX, 1, &RIGHT));
+    RESULT(weft_sequence_of(vm, WEFT_BOX, 1, &RIGHT));
 UNBOX:
     if (WEFT_UNLIKELY(weft_items(B)[0] == WEFT_UNBOUND)) {
         SAVE();
@@ -324,7 +315,7 @@ PATCH:
     NEXT();
 VECTOR:
     SAVE();
-    RESULT(sequence_of(vm, (weft_type)ip->k, ip->c, &B));
+    RESULT(weft_sequence_of(vm, (weft_type)ip->k, ip->c, &B));
 RECEIVE:
     SAVE();
     receive(vm, &A, ip->c, B);

@@ -64,15 +64,18 @@ weft_value weft_list_to_vector(weft_vm *vm, weft_value list)
     return vector;
 }
 
+weft_value weft_sequence_of(weft_vm *vm, weft_type type, size_t count, const weft_value *items)
+{
+    weft_vector *sequence = weft_allocate(vm, object_bytes(count, sizeof(weft_value)));
+    sequence->header = weft_header(type, count);
+    for (size_t i = 0; i < count; i++)
+        sequence->items[i] = items[i];
+    return weft_object(sequence);
+}
+
 weft_value weft_values(weft_vm *vm, size_t count, const weft_value *items)
 {
-    if (count == 1)
-        return items[0];
-    weft_vector *values = weft_allocate(vm, object_bytes(count, sizeof(weft_value)));
-    values->header = weft_header(WEFT_VALUES, count);
-    for (size_t i = 0; i < count; i++)
-        values->items[i] = items[i];
-    return weft_object(values);
+    return count == 1 ? items[0] : weft_sequence_of(vm, WEFT_VALUES, count, items);
 }
 
 size_t weft_numeric_element_bytes(unsigned type)

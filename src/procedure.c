@@ -103,8 +103,7 @@ static const weft_code case_lambda_code = WEFT_FUNCTION_CODE(call_case_lambda);
 
 weft_value weft_case_lambda_new(weft_vm *vm, size_t count, const weft_value *clauses)
 {
-    weft_value vector = weft_vector_new(vm, count, weft_fixnum(0));
-    memcpy(weft_items(vector), clauses, count * sizeof *clauses);
+    weft_value vector = weft_sequence_of(vm, WEFT_VECTOR, count, clauses);
     return weft_closure_new(vm, &case_lambda_code, 1, &vector);
 }
 

@@ -280,7 +280,8 @@ static const weft_value *checked_items(weft_vm *vm, const run *items)
     if (items->count > 0)
         weft_host_need(vm, values, "the array of items");
     for (size_t i = 0; i < items->count; i++)
-        weft_host_given(vm, values[i]);
+        if (WEFT_UNLIKELY(weft_host_is_unfit(vm, values[i])))
+            weft_host_given(vm, values[i]);
     return values;
 }
 
@@ -291,11 +292,7 @@ static weft_value make_list(weft_vm *vm, void *items)
 
 static weft_value make_vector(weft_vm *vm, void *items)
 {
-    const weft_value *values = checked_items(vm, items);
-    weft_value vector = weft_vector_new(vm, ((run *)items)->count, WEFT_FALSE);
-    for (size_t i = 0; i < weft_length(vector); i++)
-        weft_items(vector)[i] = values[i];
-    return vector;
+    return weft_sequence_of(vm, WEFT_VECTOR, ((run *)items)->count, checked_items(vm, items));
 }
 
 static weft_value make_values(weft_vm *vm, void *items)

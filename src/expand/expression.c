@@ -241,7 +241,7 @@ static weft_node *expand_call(weft_expander *expander, weft_value form, weft_sco
     return simplify_call(expander, call);
 }
 
-weft_node *weft_expand(weft_expander *expander, weft_value form, weft_scope *scope)
+static weft_node *expand(weft_expander *expander, weft_value form, weft_scope *scope)
 {
     weft_c_stack_check(expander->vm);
     weft_position outer = expander->position;
@@ -274,7 +274,7 @@ weft_node *weft_expand_car(weft_expander *expander, weft_value pair, weft_scope 
     weft_position outer = expander->position;
     if (weft_car_position(pair) != WEFT_NO_POSITION)
         expander->position = weft_car_position(pair);
-    weft_node *node = weft_expand(expander, weft_car(pair), scope);
+    weft_node *node = expand(expander, weft_car(pair), scope);
     expander->position = outer;
     return node;
 }

@@ -20,13 +20,10 @@ weft_value weft_rename(weft_vm *vm, weft_table *renames, weft_value identifier, 
 
 ptrdiff_t weft_count_pairs(weft_value list)
 {
-    ptrdiff_t count = 0;
-    for (weft_value slow = list; weft_is_pair(list);) {
+    weft_walk walk = {0};
+    while (weft_is_pair(list) && !weft_walk_repeats(&walk, list))
         list = weft_cdr(list);
-        if (++count % 2 == 0 && (slow = weft_cdr(slow)) == list)
-            return -1;
-    }
-    return count;
+    return weft_is_pair(list) ? -1 : (ptrdiff_t)walk.steps;
 }
 
 /* What the reader made has no alias in it. */

@@ -192,12 +192,6 @@ typedef struct declarations {
     weft_list_builder exports; /* of pairs, whose cars are the specifications */
 } declarations;
 
-static void append_forms(weft_vm *vm, weft_list_builder *body, weft_value forms)
-{
-    weft_value begin = weft_alias_new(vm, weft_intern(vm, "begin"), &vm->primitives->scope);
-    weft_list_append(vm, body, weft_cons(vm, begin, forms));
-}
-
 static void declare_each(declarations *state, weft_value forms)
 {
     weft_expander *expander = state->expander;
@@ -210,10 +204,12 @@ static void declare_each(declarations *state, weft_value forms)
         if (weft_is_named(head, "import"))
             weft_import_each(expander, weft_cdr(form));
         else if (weft_is_named(head, "begin"))
-            append_forms(vm, &state->body, weft_cdr(form));
+            weft_list_append(vm, &state->body, weft_begin_form(vm, weft_cdr(form)));
         else if (weft_is_named(head, "include") || weft_is_named(head, "include-ci"))
-            append_forms(vm, &state->body,
-                         weft_read_included(expander, form, weft_is_named(head, "include-ci")));
+            weft_list_append(
+                vm, &state->body,
+                weft_begin_form(
+                    vm, weft_read_included(expander, form, weft_is_named(head, "include-ci"))));
         else if (weft_is_named(head, "include-library-declarations"))
             declare_each(state, weft_read_included(expander, form, false));
         else if (weft_is_named(head, "cond-expand"))

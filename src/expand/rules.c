@@ -309,8 +309,7 @@ static void append_instances(rules *state, weft_list_builder *list, weft_value e
             position == WEFT_NO_POSITION
                 ? weft_cons(state->vm, item, WEFT_NIL)
                 : weft_located_cons(state->vm, item, WEFT_NIL, WEFT_NO_POSITION, position);
-        *(list->head == WEFT_NIL ? &list->head : &weft_cdr(list->last)) = pair;
-        list->last = pair;
+        weft_list_link(list, pair);
         return;
     }
     driver best = {WEFT_FALSE, 0, 0, turn};
@@ -341,8 +340,7 @@ static weft_value instantiate_list(rules *state, weft_value template, const repe
             template = weft_cdr(template);
         append_instances(state, &list, element, ellipses, turn, escaped);
     }
-    weft_value tail = instantiate(state, template, turn, escaped);
-    *(list.head == WEFT_NIL ? &list.head : &weft_cdr(list.last)) = tail;
+    weft_list_link(&list, instantiate(state, template, turn, escaped));
     return list.head;
 }
 

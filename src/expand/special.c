@@ -184,7 +184,7 @@ static weft_node *expand_letrec_syntax(weft_expander *expander, weft_value form,
 
 /* Forms that stand for others */
 
-static weft_value as_sequence(weft_vm *vm, weft_value forms)
+weft_value weft_begin_form(weft_vm *vm, weft_value forms)
 {
     return weft_cons(vm, weft_alias_new(vm, weft_intern(vm, "begin"), &vm->primitives->scope),
                      forms);
@@ -192,17 +192,17 @@ static weft_value as_sequence(weft_vm *vm, weft_value forms)
 
 static weft_value rewrite_cond_expand(weft_expander *expander, weft_value form)
 {
-    return as_sequence(expander->vm, weft_select_clause(expander, form));
+    return weft_begin_form(expander->vm, weft_select_clause(expander, form));
 }
 
 static weft_value rewrite_include(weft_expander *expander, weft_value form)
 {
-    return as_sequence(expander->vm, weft_read_included(expander, form, false));
+    return weft_begin_form(expander->vm, weft_read_included(expander, form, false));
 }
 
 static weft_value rewrite_include_ci(weft_expander *expander, weft_value form)
 {
-    return as_sequence(expander->vm, weft_read_included(expander, form, true));
+    return weft_begin_form(expander->vm, weft_read_included(expander, form, true));
 }
 
 static weft_value rewrite_syntax_error(weft_expander *expander, weft_value form)

@@ -146,7 +146,6 @@ weft_variable *weft_declare(weft_expander *expander, weft_value identifier, weft
 /* What IDENTIFIER, which names no macro, reads; with VALUE, what assigns to it. */
 weft_node *weft_expand_variable(weft_expander *expander, weft_value identifier, weft_scope *scope,
                                 weft_node *value);
-weft_node *weft_expand(weft_expander *expander, weft_value form, weft_scope *scope);
 /* The form that is PAIR's car, at the position that PAIR holds. */
 weft_node *weft_expand_car(weft_expander *expander, weft_value pair, weft_scope *scope);
 weft_node **weft_expand_each(weft_expander *expander, weft_value forms, weft_scope *scope,
@@ -155,6 +154,8 @@ weft_node *weft_expand_lambda(weft_expander *expander, weft_value parameters, we
                               weft_scope *scope);
 /* Let NODE, if it makes a procedure, take the name of IDENTIFIER. */
 weft_node *weft_name_node(weft_node *node, weft_value identifier);
+/* (begin . FORMS), whatever `begin' means where that goes. */
+weft_value weft_begin_form(weft_vm *vm, weft_value forms);
 weft_node *weft_expand_quasiquote(weft_expander *expander, weft_value form, weft_scope *scope);
 
 /* Definitions: body.c, toplevel.c, inclusion.c */

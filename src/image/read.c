@@ -69,8 +69,7 @@ static weft_value read_list(decoder *in)
     weft_list_builder list = {WEFT_NIL, WEFT_NIL};
     for (size_t count = read_number(in); count > 0; count--)
         weft_list_append(in->vm, &list, read_datum(in));
-    weft_value tail = read_datum(in);
-    *(list.head == WEFT_NIL ? &list.head : &weft_cdr(list.last)) = tail;
+    weft_list_link(&list, read_datum(in));
     return list.head;
 }
 
