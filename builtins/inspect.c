@@ -63,7 +63,7 @@ static const weft_cell *arg_cell(weft_vm *vm, const weft_value *argv)
 WEFT_PRIMITIVE(cell_value, "%cell-value", "cell default", 2, 2,
                "Return CELL's value, or DEFAULT if it has none.")
 {
-    weft_value value = arg_cell(vm, argv)->value;
+    weft_value value = weft_cell_get(vm, arg_cell(vm, argv));
     return value == WEFT_UNBOUND ? argv[1] : value;
 }
 

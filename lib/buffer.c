@@ -169,6 +169,14 @@ weft_rt_status weft_view_wait(const weft_view *view, weft_access access)
     return wait_for_use(&use);
 }
 
+char *weft_view_at_hand(const weft_view *view)
+{
+    const weft_buffer *buffer = view->buffer;
+    if (!weft_device_is_host(buffer->device) || buffer->claim_count > 0 || buffer->taint)
+        return NULL;
+    return (char *)buffer->data + view->offset * (int64_t)weft_dtype_size(view->type);
+}
+
 /* A handle on the stack, for memory that is free again when the call returns. */
 static void borrow(weft_buffer *buffer, const void *memory, size_t bytes)
 {

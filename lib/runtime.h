@@ -276,6 +276,8 @@ void *weft_buffer_data(const weft_buffer *buffer);
 weft_rt_status weft_buffer_wait(weft_buffer *buffer, size_t offset_bytes, size_t bytes,
                                 weft_access access);
 weft_rt_status weft_view_wait(const weft_view *view, weft_access access);
+/* The address of VIEW's first element if it is on the host and needs no wait; otherwise NULL. */
+char *weft_view_at_hand(const weft_view *view);
 
 /* Copy between a buffer on any device and plain memory, which is free again on
  * return. Reading waits for just what produces the range, and is the quick way

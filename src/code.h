@@ -130,12 +130,13 @@ typedef struct weft_cell {
     weft_value value; /* WEFT_UNBOUND until defined */
     weft_value name;
     struct weft_environment *home;
-    weft_value documentation;           /* a string or #f */
-    bool varies;                        /* it is assigned, or is redefined again and again */
-    bool assumed;                       /* something takes it for a constant */
-    uint8_t redefinitions;              /* while it was assumed */
-    bool declared;                      /* a definition of it has been seen */
-    struct weft_dependents *dependents; /* the machine code that takes it for a constant, or NULL */
+    weft_value documentation;          /* a string or #f */
+    bool varies;                       /* it is assigned, or is redefined again and again */
+    bool assumed;                      /* something takes it for a constant */
+    uint8_t redefinitions;             /* while it was assumed */
+    bool declared;                     /* a definition of it has been seen */
+    struct weft_weak_list *dependents; /* the machine code that takes it for a constant, or NULL */
+    struct weft_weak_list *readers;    /* a user's code that does more than call it */
     const weft_symbol *similar; /* a local variable that a use of it may have meant, or NULL */
 } weft_cell;
 
@@ -143,6 +144,13 @@ typedef struct weft_cell {
 static inline bool weft_cell_is_unknown(const weft_cell *cell)
 {
     return cell->value == WEFT_UNBOUND && !cell->declared;
+}
+
+/* The way for C to read a value that it may keep or return. */
+static inline weft_value weft_cell_get(weft_vm *vm, const weft_cell *cell)
+{
+    weft_keep_temporaries(vm);
+    return cell->value;
 }
 
 /* The only way to change a cell that has a value. */

@@ -157,7 +157,7 @@ weft_cell *weft_environment_cell(weft_vm *vm, weft_environment *environment, wef
         return WEFT_AS(weft_cell, old);
     weft_cell *cell = weft_cell_new(vm, environment, weft_identifier_symbol(identifier));
     if (shadowed && !environment->builtin)
-        cell->value = shadowed->value;
+        cell->value = weft_cell_get(vm, shadowed);
     weft_scope_bind(vm, &environment->scope, identifier, weft_object(cell));
     return cell;
 }

@@ -290,5 +290,5 @@ weft_value weft_library_value(weft_vm *vm, const char *name, const char *export)
     weft_value binding = weft_library_export(vm, library, symbol);
     if (!weft_has_type(binding, WEFT_CELL))
         WEFT_RAISE(vm, weft_format(vm, "(%s) exports no such variable", name), symbol);
-    return WEFT_AS(weft_cell, binding)->value;
+    return weft_cell_get(vm, WEFT_AS(weft_cell, binding));
 }

@@ -303,6 +303,7 @@ weft_value weft_continuation_reinstate(weft_vm *vm, weft_value continuation, wef
         weft_vm_leave(vm, WEFT_ESCAPED, weft_cons(vm, continuation, values));
     }
     const weft_value *fields = fields_of(continuation);
+    weft_keep_temporaries(vm);
     vm->segments = (weft_segment *)fields[SEGMENTS];
     vm->winds = fields[WINDS];
     vm->handlers = fields[HANDLERS];

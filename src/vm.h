@@ -40,12 +40,13 @@ typedef enum weft_hook {
     WEFT_HOOK_COUNT
 } weft_hook;
 
-/* Arrays that only the live registers of the stack hold; see builtins/array/temporary.c. */
-enum { WEFT_MOST_TEMPORARIES = 16 };
+/* Arrays that only live registers and a few variables hold; see builtins/array/temporary.c. */
+enum { WEFT_MOST_TEMPORARIES = 16, WEFT_MOST_VARIABLES = 3 };
 
 typedef struct weft_temporary {
     weft_value handle;
     ptrdiff_t home; /* the oldest frame that may hold it, from vm->stack_base */
+    const weft_value *variables[WEFT_MOST_VARIABLES]; /* in cells and boxes, and then NULL */
 } weft_temporary;
 
 typedef struct weft_temporaries {
@@ -121,16 +122,16 @@ struct weft_vm {
     bool (*find_library)(weft_vm *vm, weft_value name);
     struct weft_host *host; /* what the functions of weft.h keep; NULL until one is needed */
 
-    uint64_t redefinitions; /* of globals that were assumed to be constant */
+    uint64_t redefinitions; /* of globals taken for constants, and new readers of globals */
     weft_temporaries temporaries;
 };
 
-/* Leave them to the collector. Whatever lets a register's value reach the heap, other than an
- * instruction that reads the register, calls this first. */
+/* Leave them to the collector. Whatever may take a value from a register or a variable, other than
+ * the instructions that come next, calls this first. */
 static inline void weft_keep_temporaries(weft_vm *vm)
 {
     while (WEFT_UNLIKELY(vm->temporaries.count > 0))
-        vm->temporaries.items[--vm->temporaries.count].handle = 0;
+        vm->temporaries.items[--vm->temporaries.count] = (weft_temporary){0};
 }
 
 /* Start the collector unless the host has, and register this thread. weft_vm_open calls it. */

@@ -31,3 +31,23 @@ bool weft_weak_is_gone(const weft_weak *reference)
 {
     return !reference->object;
 }
+
+void weft_weak_list_add(weft_vm *vm, weft_weak_list **list, weft_weak *reference)
+{
+    weft_weak_list *all = *list;
+    if (all && all->items[all->count - 1] == reference)
+        return;
+    if (!all || all->count == all->capacity) {
+        size_t alive = 0;
+        for (size_t i = 0; all && i < all->count; i++)
+            alive += !weft_weak_is_gone(all->items[i]);
+        size_t capacity = 2 * alive + 2;
+        weft_weak_list *larger = weft_allocate(vm, sizeof *larger + capacity * sizeof(weft_weak *));
+        larger->capacity = capacity;
+        for (size_t i = 0; all && i < all->count; i++)
+            if (!weft_weak_is_gone(all->items[i]))
+                larger->items[larger->count++] = all->items[i];
+        all = *list = larger;
+    }
+    all->items[all->count++] = reference;
+}

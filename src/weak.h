@@ -15,4 +15,13 @@ void *weft_weak_get(weft_weak *reference);
 /* Cheaper than weft_weak_get, but the object may go right after the answer is false. */
 bool weft_weak_is_gone(const weft_weak *reference);
 
+typedef struct weft_weak_list {
+    size_t count, capacity;
+    weft_weak *items[];
+} weft_weak_list;
+
+/* *LIST starts as NULL. Adding the last reference again does nothing. Those that are gone make
+ * room. */
+void weft_weak_list_add(weft_vm *vm, weft_weak_list **list, weft_weak *reference);
+
 #endif

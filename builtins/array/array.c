@@ -91,7 +91,8 @@ const weft_view *weft_arg_output(weft_vm *vm, const weft_value *argv, int index)
 
 void *weft_host_data(weft_vm *vm, const weft_view *view, weft_access access)
 {
-    WEFT_RUN(vm, weft_view_wait(view, access));
+    if (!weft_view_at_hand(view))
+        WEFT_RUN(vm, weft_view_wait(view, access));
     return (char *)weft_buffer_data(view->buffer) +
            view->offset * (int64_t)weft_dtype_size(view->type);
 }

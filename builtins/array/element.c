@@ -129,6 +129,9 @@ weft_value weft_view_ref(weft_vm *vm, const weft_view *view, int64_t offset)
     size_t bytes = weft_dtype_size(view->type);
     size_t offset_bytes = (size_t)(view->offset + offset) * bytes;
     weft_element element;
+    const char *first = weft_view_at_hand(view);
+    if (first)
+        return weft_element_value(vm, view->type, first + offset * (int64_t)bytes);
     WEFT_RUN(vm, weft_buffer_read(view->buffer, offset_bytes, &element, bytes));
     return weft_element_value(vm, view->type, &element);
 }
@@ -177,7 +180,13 @@ WEFT_PRIMITIVE(
 {
     const weft_view *view = weft_arg_output(vm, argv, 0);
     size_t bytes = weft_dtype_size(view->type);
-    size_t offset_bytes = (size_t)(view->offset + element_offset(vm, view, argv, argc - 2)) * bytes;
+    int64_t offset = element_offset(vm, view, argv, argc - 2);
+    char *first = weft_view_at_hand(view);
+    if (first) {
+        weft_element_store(vm, view->type, argv[argc - 1], first + offset * (int64_t)bytes);
+        return WEFT_VOID;
+    }
+    size_t offset_bytes = (size_t)(view->offset + offset) * bytes;
     weft_element element;
     weft_element_store(vm, view->type, argv[argc - 1], &element);
     weft_stream *stream = weft_is_host(weft_view_device(view)) ? NULL : weft_chosen_stream(vm);

@@ -4,8 +4,13 @@
  * understood here is an escape, so a new instruction or primitive is safe by default. Raising and
  * capturing a continuation need no care, since they call weft_keep_temporaries when they happen. */
 #include "builtins/array/escape.h"
+#include "src/library.h"
+#include "src/weak.h"
 
 enum { MOST_STEPS = 3000, MOST_VISITS = 160, DEEPEST_CALL = 12 };
+
+/* One more way to hold the array, which never leaves its register. */
+enum { HELD_BOXED = WEFT_HELD_CAPTURED + 1 };
 
 /* What a primitive does with its arguments, if it keeps none of them. */
 enum {
@@ -87,7 +92,8 @@ static const struct {
 
 /* A register that holds the array on reaching an instruction. */
 typedef struct fact {
-    weft_value closure;
+    weft_code *code;
+    weft_value closure; /* 0 if it is not known */
     const weft_instruction *at;
     unsigned number;
     unsigned held;
@@ -141,8 +147,7 @@ static void add(search *state, fact next)
     for (int i = 0; i < within->count; i++)
         if (is_same(&within->facts[i], &next))
             return;
-    if (within->count == MOST_VISITS ||
-        code_of(next.closure)->frame_size > WEFT_MOST_FOLLOWED_REGISTERS)
+    if (within->count == MOST_VISITS || next.code->frame_size > WEFT_TRACKED_REGISTERS)
         escape(state);
     else
         within->facts[within->count++] = next;
@@ -157,8 +162,8 @@ static void deliver(search *state, const fact *now, unsigned ways)
         return;
     }
     for (; ways; ways &= ways - 1)
-        add(state, (fact){now->closure, now->at + 1, now->at->a, (unsigned)__builtin_ctz(ways),
-                          now->waiting});
+        add(state, (fact){now->code, now->closure, now->at + 1, now->at->a,
+                          (unsigned)__builtin_ctz(ways), now->waiting});
 }
 
 /* Lists */
@@ -230,28 +235,44 @@ static bool is_jump(const weft_instruction *at)
     return at->operation == WEFT_OP_JUMP || at->operation >= WEFT_OP_FIRST_TEST;
 }
 
-/* Whether anything that the waiting frame may yet run writes to register NUMBER. */
-static bool may_change(const search *state, unsigned number)
+/* Instructions of the waiting frame's code. */
+typedef struct stretch {
+    const weft_instruction *first, *last;
+} stretch;
+
+/* From the site to USE, and the loops around them: all that may run between the two. */
+static stretch stretch_to(const search *state, const weft_instruction *use)
 {
     const weft_code *code = code_of(state->frame[0]);
-    const weft_instruction *first = state->site;
-    for (const weft_instruction *at = code->instructions + weft_code_length(code); at-- > first;) {
+    stretch run = use < state->site ? (stretch){use, state->site} : (stretch){state->site, use};
+    for (const weft_instruction *at = run.last; at < code->instructions + weft_code_length(code);
+         at++)
+        if (is_jump(at) && at + at->jump <= run.last)
+            run.last = at;
+    for (const weft_instruction *at = run.last; at >= run.first; at--)
+        if (is_jump(at) && at + at->jump < run.first)
+            run.first = at + at->jump;
+    return run;
+}
+
+static bool is_written(stretch run, unsigned number)
+{
+    for (const weft_instruction *at = run.first; at <= run.last; at++)
         if (weft_register_in(weft_registers_written(at), number))
             return true;
-        if (is_jump(at) && at + at->jump < first)
-            first = at + at->jump;
-    }
     return false;
 }
 
-/* The lasting value of a register of the waiting frame, or #f. */
-static weft_value assume(search *state, unsigned number)
+/* The value that USE will find in a register of the waiting frame, or #f. */
+static weft_value assume(search *state, unsigned number, const weft_instruction *use)
 {
     weft_fate *fate = &state->fate;
+    if (number > 0 && is_written(stretch_to(state, use), number))
+        return WEFT_FALSE;
     for (int i = 0; i < fate->assumed_count; i++)
         if (fate->assumed_registers[i] == number)
             return state->frame[number];
-    if (fate->assumed_count == WEFT_MOST_ASSUMED || (number > 0 && may_change(state, number)))
+    if (fate->assumed_count == WEFT_MOST_ASSUMED)
         return WEFT_FALSE;
     fate->assumed_registers[fate->assumed_count] = (uint8_t)number;
     return fate->assumed_values[fate->assumed_count++] = state->frame[number];
@@ -270,13 +291,13 @@ static weft_value callee_of(search *state, const fact *now, const weft_instructi
         cell->assumed = true;
         return cell->value;
     case WEFT_OP_FREE:
-        if (now->waiting && assume(state, 0) == WEFT_FALSE)
+        if (!now->closure || (now->waiting && assume(state, 0, load) == WEFT_FALSE))
             return WEFT_FALSE;
         return weft_closure_of(now->closure)->free[load->b];
     case WEFT_OP_MOVE:
         if (load->flags & WEFT_FLAG_CONSTANT)
             return load->k;
-        return now->waiting   ? assume(state, (unsigned)load->k)
+        return now->waiting   ? assume(state, (unsigned)load->k, load)
                : load->k == 0 ? now->closure
                               : WEFT_FALSE;
     default: return WEFT_FALSE;
@@ -322,8 +343,8 @@ static void pass_to_procedure(search *state, const fact *now, weft_value callee)
         pass_to_primitive(state, now, weft_as_primitive(callee), index);
         return;
     }
-    const weft_code *code = code_of(callee);
-    fact entry = {callee, code->instructions, 1 + index, now->held, false};
+    weft_code *code = code_of(callee);
+    fact entry = {code, callee, code->instructions, 1 + index, now->held, false};
     if (index >= code->required) {
         entry.number = 1U + code->required;
         entry.held = pushed_back(state, WEFT_HELD_LISTED, index - code->required);
@@ -336,15 +357,84 @@ static void pass_to_procedure(search *state, const fact *now, weft_value callee)
         deliver(state, now, follow_call(state, entry));
 }
 
+/* Variables */
+
+/* Say whether VARIABLE, as in weft_fate, is a new one for NOW's array. */
+static bool add_variable(search *state, const fact *now, weft_value variable)
+{
+    weft_fate *fate = &state->fate;
+    if (now->held != WEFT_HELD_ITSELF)
+        escape(state);
+    for (int i = 0; i < fate->variable_count; i++)
+        if (fate->variables[i] == variable)
+            return false;
+    if (fate->variable_count == WEFT_MOST_VARIABLES)
+        escape(state);
+    else
+        fate->variables[fate->variable_count++] = variable;
+    return !has_escaped(state);
+}
+
+/* Any of its readers may run, from any caller, so none may return the array. */
+static void set_global(search *state, const fact *now, const weft_cell *cell)
+{
+    if (cell->home->builtin)
+        escape(state);
+    if (!add_variable(state, now, weft_object(cell)))
+        return;
+    for (size_t i = 0; cell->readers && i < cell->readers->count && !has_escaped(state); i++) {
+        weft_code *code = weft_weak_get(cell->readers->items[i]);
+        state->steps++;
+        for (size_t k = 0; code && k < weft_code_length(code); k++) {
+            const weft_instruction *at = &code->instructions[k];
+            if (at->operation == WEFT_OP_GLOBAL && at->k == (uintptr_t)cell &&
+                follow_call(state, (fact){code, 0, at + 1, at->a, WEFT_HELD_ITSELF, false}))
+                escape(state);
+        }
+    }
+}
+
+/* Whether SET stores in the box that the waiting frame has now, and no closure has got that box. */
+static bool is_private_box(const search *state, const weft_instruction *set)
+{
+    const weft_instruction *start = code_of(state->frame[0])->instructions;
+    stretch run = stretch_to(state, set);
+    const weft_instruction *at = run.last;
+    for (; at > start && !weft_register_in(weft_registers_written(at), set->b); at--)
+        if (weft_register_in(weft_registers_read(at), set->b) && at->operation != WEFT_OP_UNBOX &&
+            at->operation != WEFT_OP_SET_BOX)
+            return false;
+    return at < run.first && at->operation == WEFT_OP_BOX && at->a == set->b;
+}
+
+static void set_box(search *state, const fact *now)
+{
+    unsigned box = now->at->b;
+    if (now->number == box)
+        return;
+    if (!now->waiting || !is_private_box(state, now->at))
+        escape(state);
+    add_variable(state, now, weft_fixnum(box));
+    add(state, (fact){now->code, now->closure, now->at + 1, box, HELD_BOXED, true});
+}
+
 /* Instructions */
 
 /* NOW's instruction reads its register. BEFORE, unless NULL, is the one that has just run. */
 static void use(search *state, const fact *now, const weft_instruction *before)
 {
     const weft_instruction *at = now->at;
+    if (now->held == HELD_BOXED && at->operation != WEFT_OP_UNBOX &&
+        at->operation != WEFT_OP_SET_BOX) {
+        escape(state);
+        return;
+    }
     switch (at->operation) {
     case WEFT_OP_MOVE:
     case WEFT_OP_RETURN: deliver(state, now, 1U << now->held); break;
+    case WEFT_OP_SET_GLOBAL: set_global(state, now, (const weft_cell *)at->k); break;
+    case WEFT_OP_SET_BOX: set_box(state, now); break;
+    case WEFT_OP_UNBOX: deliver(state, now, 1U << WEFT_HELD_ITSELF); break;
     case WEFT_OP_CONS: make_pair(state, now); break;
     case WEFT_OP_CAR: take_part(state, now, 3); break;
     case WEFT_OP_CDR: take_part(state, now, 2); break;
@@ -386,7 +476,8 @@ static bool goes_on(search *state, const fact *now)
     const weft_instruction *at = now->at;
     bool tests = at->operation >= WEFT_OP_FIRST_TEST, if_true = at->flags & WEFT_FLAG_IF_TRUE;
     if (is_jump(at) && (!tests || can_be(now, if_true)))
-        add(state, (fact){now->closure, at + at->jump, now->number, now->held, now->waiting});
+        add(state,
+            (fact){now->code, now->closure, at + at->jump, now->number, now->held, now->waiting});
     switch (at->operation) {
     case WEFT_OP_JUMP:
     case WEFT_OP_RETURN:
@@ -403,7 +494,7 @@ static bool goes_on(search *state, const fact *now)
 
 static void follow(search *state, fact now)
 {
-    weft_code *code = code_of(now.closure);
+    weft_code *code = now.code;
     const weft_register_set *live = weft_code_liveness(state->vm, code);
     for (const weft_instruction *before = NULL;
          weft_register_in(live[now.at - code->instructions], now.number); before = now.at++) {
@@ -428,7 +519,7 @@ weft_fate weft_fate_of_result(weft_vm *vm, const weft_value *frame, const weft_i
 {
     call waiting = {.caller = NULL};
     search state = {.vm = vm, .frame = frame, .site = site, .current = &waiting};
-    deliver(&state, &(fact){frame[0], site, 0, 0, true}, held);
+    deliver(&state, &(fact){code_of(frame[0]), frame[0], site, 0, 0, true}, held);
     follow_all(&state);
     state.fate.returned = has_escaped(&state) ? WEFT_ESCAPES : waiting.returned;
     return state.fate;

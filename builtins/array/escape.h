@@ -1,4 +1,5 @@
-/* escape.h: whether the code that is yet to run can put an array anywhere but in its registers. */
+/* escape.h: whether the code that is yet to run can put an array anywhere but in its registers
+ * and in variables whose readers are all known. */
 #ifndef WEFT_BUILTINS_ARRAY_ESCAPE_H
 #define WEFT_BUILTINS_ARRAY_ESCAPE_H
 
@@ -12,7 +13,6 @@ enum {
     WEFT_HELD_CAPTURED = WEFT_HELD_LISTED + WEFT_MOST_LISTED, /* by a closure that is not called */
     WEFT_MOST_CAPTURED = 12,
     WEFT_ESCAPES = 1 << (WEFT_HELD_CAPTURED + 1),
-    WEFT_MOST_FOLLOWED_REGISTERS = 63, /* of a frame; in a larger one it escapes */
     WEFT_MOST_ASSUMED = 3,
 };
 
@@ -23,6 +23,9 @@ typedef struct weft_fate {
     uint8_t assumed_count;
     uint8_t assumed_registers[WEFT_MOST_ASSUMED];
     weft_value assumed_values[WEFT_MOST_ASSUMED];
+    /* Those that may be set to it: a cell, or as a fixnum the register that holds a box. */
+    uint8_t variable_count;
+    weft_value variables[WEFT_MOST_VARIABLES];
 } weft_fate;
 
 /* FRAME waits at SITE for a result that may hold an array in the ways that are the bits of HELD. */

@@ -6,6 +6,7 @@ typedef struct nesting {
     int rank;
     int64_t shape[WEFT_MAX_RANK];
     weft_dtype type;
+    size_t element_bytes;
     char *cursor; /* the next element; NULL while the lists are only being checked */
 } nesting;
 
@@ -27,26 +28,42 @@ static void measure(nesting *nest, weft_value nested)
     }
 }
 
+static inline void visit_element(nesting *nest, weft_value element)
+{
+    if (nest->cursor) {
+        if (nest->type == WEFT_F64 && weft_is_flonum(element))
+            *(double *)nest->cursor = weft_flonum_value(element);
+        else
+            weft_element_store(nest->vm, nest->type, element, nest->cursor);
+        nest->cursor += nest->element_bytes;
+    } else if (weft_is_pair(element) || element == WEFT_NIL) {
+        WEFT_RAISE(nest->vm, "the lists are ragged: expected a number", element);
+    } else if (nest->type == WEFT_BOOL || weft_is_object(element)) {
+        nest->type = weft_promote(nest->type, weft_default_dtype(element));
+    }
+}
+
 static void visit(nesting *nest, weft_value nested, int axis)
 {
-    weft_vm *vm = nest->vm;
-    if (axis < nest->rank) {
-        if (weft_list_length(nested) != nest->shape[axis])
-            WEFT_RAISE(vm,
-                       weft_format(vm, "the lists are ragged: expected a list of %lld",
-                                   (long long)nest->shape[axis]),
-                       nested);
-        weft_vm_poll(vm);
-        for (; nested != WEFT_NIL; nested = weft_cdr(nested))
-            visit(nest, weft_car(nested), axis + 1);
-    } else if (nest->cursor) {
-        weft_element_store(vm, nest->type, nested, nest->cursor);
-        nest->cursor += weft_dtype_size(nest->type);
-    } else if (weft_is_pair(nested) || nested == WEFT_NIL) {
-        WEFT_RAISE(vm, "the lists are ragged: expected a number", nested);
-    } else {
-        nest->type = weft_promote(nest->type, weft_default_dtype(nested));
+    if (axis == nest->rank) {
+        visit_element(nest, nested);
+        return;
     }
+    if (nest->vm->requests)
+        weft_vm_poll(nest->vm);
+    weft_value rest = nested;
+    int64_t left = nest->shape[axis];
+    for (; left > 0 && weft_is_pair(rest); left--, rest = weft_cdr(rest)) {
+        if (axis == nest->rank - 1)
+            visit_element(nest, weft_car(rest));
+        else
+            visit(nest, weft_car(rest), axis + 1);
+    }
+    if (left > 0 || rest != WEFT_NIL)
+        WEFT_RAISE(nest->vm,
+                   weft_format(nest->vm, "the lists are ragged: expected a list of %lld",
+                               (long long)nest->shape[axis]),
+                   nested);
 }
 
 WEFT_PRIMITIVE(
@@ -69,6 +86,7 @@ WEFT_PRIMITIVE(
     void *data = NULL;
     weft_value array = weft_array_new_host(vm, nest.type, nest.rank, nest.shape, &data);
     nest.cursor = data;
+    nest.element_bytes = weft_dtype_size(nest.type);
     visit(&nest, argv[0], 0);
     return weft_array_result(vm, weft_array_move(vm, array, device));
 }

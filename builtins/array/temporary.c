@@ -1,8 +1,9 @@
 /* temporary.c: freeing arrays that have died in registers, without a collection.
  *
- * A new array is a temporary if escape.c finds that only the frames of the stack will ever hold it.
- * Before each allocation those frames are searched, and a temporary that they no longer hold is
- * freed. A loop so reuses the memory that it has just written, whatever the size of the heap. */
+ * A new array is a temporary if escape.c finds that only the frames of the stack and a few
+ * variables will ever hold it. Before each allocation those are searched, and a temporary that they
+ * no longer hold is freed. A loop so reuses the memory that it has just written, whatever the size
+ * of the heap. */
 #include "builtins/array/array.h"
 #include "builtins/array/escape.h"
 #include "src/collector.h"
@@ -50,20 +51,20 @@ static bool applies_to(const weft_fate *fate, const weft_value *frame)
     return true;
 }
 
-/* As weft_fate.returned. A site has two places, so that two that collide do not take turns. */
-static unsigned returned_by(weft_vm *vm, known_site *sites, const weft_value *frame,
-                            const weft_instruction *site, unsigned held, weft_value array)
+/* NULL if it is not worth finding. A site has two places, so that two sites need not take turns. */
+static const weft_fate *fate_at(weft_vm *vm, known_site *sites, const weft_value *frame,
+                                const weft_instruction *site, unsigned held, weft_value array)
 {
     size_t place = (uintptr_t)site * 0x9e3779b97f4a7c15U >> (64 - SITE_BITS);
     known_site *known = &sites[place];
     if (known->site && (known->site != site || known->held != held))
         known = &sites[place ^ 1];
     if (WEFT_LIKELY(known->site == site && known->held == held && applies_to(&known->fate, frame)))
-        return known->fate.returned;
+        return &known->fate;
     if (known->site && weft_view_bytes(&weft_array_of(array)->view) < WORTH_FOLLOWING_BYTES)
-        return WEFT_ESCAPES;
+        return NULL;
     *known = (known_site){site, held, weft_fate_of_result(vm, frame, site, held)};
-    return known->fate.returned;
+    return &known->fate;
 }
 
 static weft_code *code_of(const weft_value *frame)
@@ -81,22 +82,51 @@ static bool is_called_by_scheme(const weft_vm *vm)
                               vm->site->operation == WEFT_OP_PRIMITIVE);
 }
 
-/* The oldest frame that the running primitive's result can reach; NULL if it may escape. */
-static const weft_value *home_of(weft_vm *vm, weft_value array)
+/* Add FATE's variables to ITEM's, if there is room. A global's readers may run in any frame. */
+static bool add_variables(weft_temporary *item, const weft_fate *fate, const weft_value *frame)
+{
+    int count = 0;
+    while (count < WEFT_MOST_VARIABLES && item->variables[count])
+        count++;
+    if (count + fate->variable_count > WEFT_MOST_VARIABLES)
+        return false;
+    for (int i = 0; i < fate->variable_count; i++) {
+        weft_value variable = fate->variables[i];
+        if (weft_is_fixnum(variable)) {
+            item->variables[count++] = weft_items(frame[weft_fixnum_value(variable)]);
+        } else {
+            item->variables[count++] = &WEFT_AS(weft_cell, variable)->value;
+            item->home = 0;
+        }
+    }
+    return true;
+}
+
+/* Follow the running primitive's result down the stack. False if it may escape. */
+static bool find_holders(weft_vm *vm, weft_temporary *item)
 {
     known_site *sites = sites_of(vm);
     const weft_value *frame = vm->frame;
+    const weft_instruction *site = vm->site;
     unsigned held = 1U << WEFT_HELD_ITSELF;
-    if (!code_of(frame)->function)
-        held = returned_by(vm, sites, frame, vm->site, held, array);
-    for (int depth = 1; held != 0; depth++) {
-        const weft_instruction *call = (const weft_instruction *)frame[-1];
-        if (held == WEFT_ESCAPES || call == &weft_stack_bottom || depth == MOST_FRAMES)
-            return NULL;
-        frame -= call->b;
-        held = returned_by(vm, sites, frame, call, held, array);
+    for (int depth = 0; depth < MOST_FRAMES; depth++) {
+        if (depth > 0 || !code_of(frame)->function) {
+            const weft_fate *fate = fate_at(vm, sites, frame, site, held, item->handle);
+            if (!fate || fate->returned == WEFT_ESCAPES ||
+                (fate->variable_count > 0 && !add_variables(item, fate, frame)))
+                return false;
+            held = fate->returned;
+        }
+        if (held == 0) {
+            item->home = item->home ? frame - vm->stack_base : 0;
+            return true;
+        }
+        site = (const weft_instruction *)frame[-1];
+        if (site == &weft_stack_bottom)
+            return false;
+        frame -= site->b;
     }
-    return frame;
+    return false;
 }
 
 /* A call from C cannot see the frames outside it. Those of a call that has ended hold nothing. */
@@ -109,14 +139,14 @@ static void enter_barrier(weft_vm *vm)
 
 weft_value weft_array_result(weft_vm *vm, weft_value array)
 {
-    const weft_value *home = is_called_by_scheme(vm) ? home_of(vm, array) : NULL;
-    if (!home)
+    weft_temporary item = {.handle = array, .home = PTRDIFF_MAX};
+    if (!is_called_by_scheme(vm) || !find_holders(vm, &item))
         return array;
     weft_temporaries *all = &vm->temporaries;
     enter_barrier(vm);
     if (all->count == WEFT_MOST_TEMPORARIES)
         memmove(all->items, all->items + 1, (size_t)--all->count * sizeof *all->items);
-    all->items[all->count++] = (weft_temporary){array, home - vm->stack_base};
+    all->items[all->count++] = item;
     return array;
 }
 
@@ -151,16 +181,27 @@ static unsigned held_in_frame(weft_vm *vm, const weft_value *frame, const weft_i
                               unsigned count)
 {
     weft_code *code = code_of(frame);
-    if (code->frame_size > WEFT_MOST_FOLLOWED_REGISTERS)
+    if (code->frame_size > WEFT_TRACKED_REGISTERS)
         return 0;
-    const weft_register_set *live = code->live ?: weft_code_liveness(vm, code);
-    uint64_t left = (uint64_t)live[at - code->instructions] & (((uint64_t)1 << count) - 1) & ~1UL;
+    weft_register_set live = (code->live ?: weft_code_liveness(vm, code))[at - code->instructions];
+    uint64_t halves[2] = {(uint64_t)live & ~(uint64_t)1, (uint64_t)(live >> 64)};
     unsigned held = 0;
-    for (; left; left &= left - 1) {
-        weft_value value = frame[__builtin_ctzll(left)];
-        if ((value & 1) && (value & 7) != WEFT_TAG_CONSTANT)
-            held |= held_by(&vm->temporaries, value);
+    for (unsigned first = 0; first < count; first += 64) {
+        for (uint64_t left = halves[first / 64]; left; left &= left - 1) {
+            unsigned number = first + (unsigned)__builtin_ctzll(left);
+            if (number < count && (frame[number] & 1) && (frame[number] & 7) != WEFT_TAG_CONSTANT)
+                held |= held_by(&vm->temporaries, frame[number]);
+        }
     }
+    return held;
+}
+
+static unsigned held_in_variables(const weft_temporaries *all)
+{
+    unsigned held = 0;
+    for (int i = 0; i < all->count; i++)
+        for (int k = 0; k < WEFT_MOST_VARIABLES && all->items[i].variables[k]; k++)
+            held |= held_as(all, *all->items[i].variables[k]);
     return held;
 }
 
@@ -200,12 +241,12 @@ void weft_free_dead_temporaries(weft_vm *vm)
     if (all->count == 0 || !is_called_by_scheme(vm))
         return;
     enter_barrier(vm);
-    unsigned held = held_on_stack(vm);
+    unsigned held = held_in_variables(all) | held_on_stack(vm);
     int count = all->count;
     all->count = 0;
     for (int i = 0; i < count; i++) {
         weft_temporary item = all->items[i];
-        all->items[i].handle = 0;
+        all->items[i] = (weft_temporary){0};
         if (held >> i & 1)
             all->items[all->count++] = item;
         else

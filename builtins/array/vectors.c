@@ -70,7 +70,8 @@ static weft_value encode(weft_vm *vm, weft_value array, weft_type type)
 {
     const weft_view *view = weft_array_view(vm, array);
     size_t bytes = weft_view_bytes(view);
-    weft_value vector = weft_numeric_vector_new(vm, type, bytes / weft_numeric_element_bytes(type));
+    weft_value vector =
+        weft_numeric_vector_unfilled(vm, type, bytes / weft_numeric_element_bytes(type));
     weft_value source = weft_array_contiguous(vm, array, weft_view_device(view));
     view = weft_array_view(vm, source);
     WEFT_RUN(vm, weft_buffer_read(view->buffer, (size_t)view->offset * weft_dtype_size(view->type),

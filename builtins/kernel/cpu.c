@@ -317,7 +317,9 @@ static void plan_map(job *work, const weft_kernel_call *call, int64_t grain, wef
     if (weft_space_is_dense_row(space) && !streamed) {
         work->driver = drive_row;
         launch->count = space->kept_count;
-        launch->grain = grain;
+        /* Even pieces, so that no thread is woken for a few elements. */
+        int64_t even = weft_divide_up(launch->count, weft_divide_up(launch->count, grain));
+        launch->grain = weft_smaller(grain, (even + 63) & -64);
         return;
     }
     weft_space_add_filler(space, 0, 2);

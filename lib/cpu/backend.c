@@ -137,11 +137,9 @@ bool weft_kernel_run_at_once(weft_stream *stream, const weft_kernel *kernel,
     for (int i = 0; i < value_count; i++)
         call.arguments[i] = values[i];
     for (int i = 0; i < view_count; i++) {
-        const weft_buffer *buffer = views[i]->buffer;
-        if (buffer->claim_count > 0 || buffer->taint)
+        addresses[i] = weft_view_at_hand(views[i]);
+        if (!addresses[i])
             return false;
-        addresses[i] =
-            (char *)buffer->data + views[i]->offset * (int64_t)weft_dtype_size(views[i]->type);
         call.arguments[value_count + i] = &addresses[i];
     }
     weft_parallel_for(launch->count, grain_of(launch), run_range, &call);

@@ -183,7 +183,7 @@ static weft_value look_up(weft_vm *vm, void *data)
         WEFT_RAISE(vm, "syntax has no value", symbol);
     if (binding == WEFT_UNBOUND || WEFT_AS(weft_cell, binding)->value == WEFT_UNBOUND)
         WEFT_RAISE(vm, "unbound variable", symbol);
-    return WEFT_AS(weft_cell, binding)->value;
+    return weft_cell_get(vm, WEFT_AS(weft_cell, binding));
 }
 
 weft_value weft_lookup(weft_vm *vm, const char *library, const char *name)

@@ -2,6 +2,7 @@
 #include "src/compile/generator.h"
 
 #include "src/library.h"
+#include "src/weak.h"
 
 enum { REGISTER_LIMIT = 65000 };
 
@@ -480,6 +481,24 @@ static void describe_captures(weft_vm *vm, weft_code *code, const weft_lambda *l
     code->captures = captures;
 }
 
+/* An array in a global is freed early only if none of the global's readers lets it escape. */
+static void note_readers(weft_vm *vm, weft_code *code)
+{
+    weft_weak *link = NULL;
+    const weft_instruction *end = code->instructions + weft_code_length(code);
+    for (const weft_instruction *at = code->instructions; at < end; at++) {
+        if (at->operation != WEFT_OP_GLOBAL || ((weft_cell *)at->k)->home->builtin ||
+            ((at[1].operation == WEFT_OP_CALL || at[1].operation == WEFT_OP_TAIL_CALL) &&
+             at[1].b == at->a))
+            continue;
+        if (!link && !(link = weft_weak_new(vm, code)))
+            weft_throw(vm, vm->out_of_memory);
+        weft_weak_list_add(vm, &((weft_cell *)at->k)->readers, link);
+        vm->redefinitions++;
+        weft_keep_temporaries(vm);
+    }
+}
+
 weft_code *weft_generate(weft_vm *vm, weft_node *lambda, bool builtin)
 {
     weft_generator generator = {.vm = vm,
@@ -504,5 +523,6 @@ weft_code *weft_generate(weft_vm *vm, weft_node *lambda, bool builtin)
     code->documentation = lambda->lambda->documentation;
     code->tree = lambda;
     describe_captures(vm, code, lambda->lambda);
+    note_readers(vm, code);
     return code;
 }

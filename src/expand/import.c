@@ -138,7 +138,7 @@ static void bind_import(weft_vm *vm, weft_environment *environment, weft_value s
     weft_value old = weft_table_get(&environment->scope.bindings, symbol);
     if (weft_has_type(old, WEFT_CELL) && weft_has_type(binding, WEFT_CELL) &&
         WEFT_AS(weft_cell, old)->value == WEFT_UNBOUND)
-        WEFT_AS(weft_cell, old)->value = WEFT_AS(weft_cell, binding)->value;
+        WEFT_AS(weft_cell, old)->value = weft_cell_get(vm, WEFT_AS(weft_cell, binding));
     weft_table_put(vm, &environment->scope.bindings, symbol, binding);
 }
 

@@ -21,11 +21,6 @@ typedef struct weft_native {
     size_t used_bytes;
 } native;
 
-typedef struct weft_dependents {
-    size_t count, capacity;
-    weft_weak *codes[];
-} dependents;
-
 int32_t weft_native_heat(void)
 {
     const char *setting = getenv("WEFT_NATIVE_HEAT");
@@ -64,26 +59,6 @@ static bool protect(uint8_t *start, size_t count, int access)
     return mprotect(start - before, before + count, access) == 0;
 }
 
-static void add_dependent(weft_vm *vm, weft_cell *cell, weft_weak *code)
-{
-    dependents *all = cell->dependents;
-    if (all && all->codes[all->count - 1] == code)
-        return;
-    if (!all || all->count == all->capacity) {
-        size_t alive = 0;
-        for (size_t i = 0; all && i < all->count; i++)
-            alive += !weft_weak_is_gone(all->codes[i]);
-        size_t capacity = 2 * alive + 2;
-        dependents *larger = weft_allocate(vm, sizeof *larger + capacity * sizeof(weft_weak *));
-        larger->capacity = capacity;
-        for (size_t i = 0; all && i < all->count; i++)
-            if (!weft_weak_is_gone(all->codes[i]))
-                larger->codes[larger->count++] = all->codes[i];
-        all = cell->dependents = larger;
-    }
-    all->codes[all->count++] = code;
-}
-
 /* Let the cells among KEPT know that CODE depends on them. */
 static bool tell_cells(weft_vm *vm, weft_code *code, weft_value kept)
 {
@@ -93,7 +68,7 @@ static bool tell_cells(weft_vm *vm, weft_code *code, weft_value kept)
             continue;
         if (!link && !(link = weft_weak_new(vm, code)))
             return false;
-        add_dependent(vm, WEFT_AS(weft_cell, weft_car(kept)), link);
+        weft_weak_list_add(vm, &WEFT_AS(weft_cell, weft_car(kept))->dependents, link);
     }
     return true;
 }
@@ -143,7 +118,7 @@ void weft_native_note_exit(weft_code *code)
 void weft_native_forget(weft_cell *cell)
 {
     for (size_t i = 0; cell->dependents && i < cell->dependents->count; i++) {
-        weft_code *code = weft_weak_get(cell->dependents->codes[i]);
+        weft_code *code = weft_weak_get(cell->dependents->items[i]);
         if (code && code->entry != weft_enter_interpreter) {
             code->compilations = 0;
             discard(code);

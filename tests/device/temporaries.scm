@@ -4,7 +4,7 @@
 
 (define size 8192)
 (define x (make-array size 'fill 1))
-(define (peak) (cdr (assq 'peak (device-memory))))
+(define (is-frugal?) (< (cdr (assq 'peak (device-memory))) (* 24 8 size)))
 (define (fresh) (array+ x 1))
 ;; Each result takes the memory of whatever has just been freed.
 (define (churn) (do ((i 0 (+ i 1))) ((= i 3)) (array* x 0)))
@@ -21,7 +21,7 @@
        (run 2)
        (device-memory-in-use)
        (run 300)
-       (test-assert (list 'next) (< (peak) (* 24 8 size)))))))
+       (test-assert (list 'next) (is-frugal?))))))
 
 (define (step a) (array+ (array* a 0.5) x))
 (define (steps a count) (if (zero? count) a (steps (step a) (- count 1))))
@@ -42,9 +42,23 @@
   (test-frees (a) (array-reshape (array-copy (array-transpose (array-reshape a '(64 128)))) size))
   (test-frees (a) (array-concatenate (list (array-slice a 0 1 size) (make-array 1)))))
 
+(define state x)
+(define previous x)
+
+(test-group "and so do loops that assign variables"
+  (test-frees (a) (begin (set! state (step state)) a))
+  (test-frees (a) (begin (set! previous state) (set! state (array- state previous)) a))
+  (let ((local x))
+    (do ((i 0 (+ i 1))) ((= i 300)) (set! local (step local)))
+    (test-assert "a local" (is-frugal?))))
+
 (define kept #f)
 (define (keep! a) (set! kept a))
-(define (ignore a) #f)
+(define shown #f)
+(define (show) shown)
+(define filed #f)
+(define folder (vector #f))
+(define (file!) (vector-set! folder 0 filed))
 (define (nest a count) (if (zero? count) a (list (nest a (- count 1)))))
 (define (behind a count) (if (zero? count) (list a) (cons 0 (behind a (- count 1)))))
 (define (deep count thunk) (if (zero? count) (thunk) (values (deep (- count 1) thunk))))
@@ -59,6 +73,11 @@
 
 (test-group "whatever can still be reached is kept"
   (test-keeps (begin (keep! (fresh)) (churn) kept))
+  (test-keeps (begin (set! shown (fresh)) (let ((a (show))) (set! shown #f) (churn) a)))
+  (test-keeps (begin (set! filed (fresh)) (file!) (set! filed #f) (churn) (vector-ref folder 0)))
+  (test-keeps (let ((a x)) (set! a (fresh)) (let ((b a)) (set! a (array- x)) (churn) b)))
+  (test-keeps (let* ((a x) (v (vector (lambda () (vector-set! folder 0 a)))))
+                (set! a (fresh)) ((vector-ref v 0)) (set! a x) (churn) (vector-ref folder 0)))
   (test-keeps (let ((v (vector (fresh)))) (churn) (vector-ref v 0)))
   (test-keeps (let ((c (make-crate (fresh)))) (churn) (crate-content c)))
   (test-keeps (let ((p (list 0))) (set-car! p (fresh)) (churn) (car p)))
@@ -85,6 +104,14 @@
     (churn)
     (if (< (length totals) 3) (again #f) totals)))
 
+(test-equal "or for a variable that was set to it later" 2.
+  (let ((again #f))
+    (define (visit)
+      (let ((a #f))
+        (call/cc (lambda (k) (set! again k)))
+        (if a (total a) (begin (set! a (fresh)) #f))))
+    (or (visit) (begin (churn) (again #f)))))
+
 (define (run . forms) (last (map-in-order (lambda (form) (eval form (interaction-environment))) forms)))
 
 (run '(import (scheme base) (scheme eval) (scheme repl) (weft array))
@@ -100,6 +127,13 @@
               (between (lambda () (eval '(define (pass a) (set! kept a)) (interaction-environment))))
               (between churn))))
 
+(test-equal "a global may get a new reader" 2.
+  (run '(define held x)
+       '(let ((leak (begin (set! held (array+ x 1)) (eval '(vector held) (interaction-environment)))))
+          (set! held x)
+          (churn)
+          (array-ref (vector-ref leak 0) 0))))
+
 ;; Programs whose arrays all hold small integers, beside the same programs on numbers.
 (define random
   (let ((source (make-random-source)))
@@ -110,7 +144,7 @@
   (define (part) (program (- depth 1) names))
   (define (under name) (program (- depth 1) (cons name names)))
   (let ((name (string->symbol (string-append "v" (number->string depth)))))
-    (case (if (zero? depth) (random 2) (random 13))
+    (case (if (zero? depth) (random 2) (random 14))
       ((0) '(new))
       ((1) (list-ref names (random (length names))))
       ((2 3) `(add ,(part) ,(part)))
@@ -122,17 +156,18 @@
       ((9) `(let ((f (lambda (,name) ,(under name)))) (add (f ,(part)) (f ,(part)))))
       ((10) `(view ,(part)))
       ((11) `(let ((,name ,(part))) (when (flip!) (set! ,name ,(under name))) ,(under name)))
+      ((12) `(let ((,name (or shared one))) (set! shared ,(under name)) (add shared ,name)))
       (else `(call/cc (lambda (k) (add ,(part) (if (flip!) (k ,(part)) ,(part)))))))))
 
 (define (outcome definitions body)
-  (eval `(let ((flips 0) (stored #f))
+  (run '(define shared #f)
+       `(let ((flips 0) (stored #f))
            (define (flip!) (set! flips (+ flips 1)) (odd? (quotient (* flips flips) 3)))
            (define (former a . rest) a)
            (define (latter . both) (cadr both))
            (define (swap! a b) (let ((old (or stored b))) (set! stored a) old))
            ,@definitions
-           (let* ((one (new)) (first (number ,body))) (list first (number ,body))))
-        (environment '(scheme base) '(weft array))))
+           (let* ((one (new)) (first (number ,body))) (list first (number ,body))))))
 
 (test-equal "random programs" '()
   (remove (lambda (body)
