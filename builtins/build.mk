@@ -1,2 +1,2 @@
-# Their loops over characters are written to be vectorized.
-$(call objects,src/text.c src/utf8.c builtins/characters.c builtins/strings.c): WEFT_CFLAGS += -O3
+# Their loops over characters and numbers are written to be vectorized.
+$(call objects,src/text.c src/utf8.c builtins/characters.c builtins/strings.c builtins/array/convert.c): WEFT_CFLAGS += -O3

@@ -12,7 +12,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { BUFFER_BYTES = 1 << 16, FIRST_MEMORY_BYTES = 112, STANDARD_PORTS = 3 };
+enum {
+    BUFFER_BYTES = 1 << 16,
+    FIRST_MEMORY_BYTES = 112,
+    STANDARD_PORTS = 3,
+    SIGNAL_CHECK_MILLISECONDS = 100
+};
 
 typedef struct weft_ports {
     weft_port *standard[STANDARD_PORTS];
@@ -402,12 +407,21 @@ static void flush_standard_output(weft_vm *vm, const weft_port *port)
         weft_port_flush(vm, output);
 }
 
+static bool input_arrives(const weft_channel *channel, int milliseconds)
+{
+    int ready = poll(&(struct pollfd){channel->file.descriptor, POLLIN, 0}, 1, milliseconds);
+    return ready > 0 || (ready < 0 && errno != EINTR);
+}
+
+/* A signal may come just before a wait, or go to another thread, so no wait is endless. */
 static size_t receive(weft_vm *vm, weft_port *port, uint8_t *bytes, size_t room)
 {
     weft_channel *channel = port->channel;
     flush_standard_output(vm, port);
     for (;;) {
         weft_vm_poll(vm);
+        if (channel->file.descriptor >= 0 && !input_arrives(channel, SIGNAL_CHECK_MILLISECONDS))
+            continue;
         errno = 0;
         ptrdiff_t count = channel->device->read(channel->data, bytes, room);
         if (count >= 0) {
@@ -498,7 +512,7 @@ bool weft_port_ready(const weft_port *port)
 {
     const weft_channel *channel = port->channel;
     return channel->at != channel->end || channel->at_end || channel->file.descriptor < 0 ||
-           poll(&(struct pollfd){channel->file.descriptor, POLLIN, 0}, 1, 0) > 0;
+           input_arrives(channel, 0);
 }
 
 void weft_port_flush(weft_vm *vm, weft_port *port)

@@ -388,9 +388,9 @@ WEFT_PRIMITIVE(
 
 static void write_natural(weft_vm *vm, weft_port *port, int64_t number, char separator)
 {
-    char digits[24], *end = digits + sizeof digits;
+    char digits[WEFT_WORD_TEXT_BYTES + 1], *end = digits + sizeof digits;
     end[-1] = separator;
-    char *start = weft_digits_before(end - 1, number);
+    char *start = weft_integer_before(end - 1, number, 10);
     weft_port_write(vm, port, start, end - start);
 }
 

@@ -108,6 +108,23 @@ static void store_integers(void *to, weft_dtype type, const int64_t *from, size_
         memcpy(to, from, count * sizeof *from);
 }
 
+/* The integers that reading a file widens, without the detour through 64 bits. */
+static bool widen_directly(void *to, weft_dtype type, const void *from, weft_encoding encoding,
+                           size_t count)
+{
+    if (type == WEFT_BOOL && encoding.bytes == 1)
+        EACH(uint8_t, to, uint8_t, from, x != 0);
+    else if (type == WEFT_S32 && encoding.kind == 'i' && encoding.bytes == 1)
+        EACH(int32_t, to, int8_t, from, x);
+    else if (type == WEFT_S32 && encoding.kind == 'i' && encoding.bytes == 2)
+        EACH(int32_t, to, int16_t, from, x);
+    else if (type == WEFT_S32 && encoding.kind == 'u' && encoding.bytes == 2)
+        EACH(int32_t, to, uint16_t, from, x);
+    else
+        return false;
+    return true;
+}
+
 static bool convert_block(void *to, weft_dtype type, void *from, weft_encoding encoding,
                           size_t count)
 {
@@ -120,6 +137,9 @@ static bool convert_block(void *to, weft_dtype type, void *from, weft_encoding e
             memcpy(to, from, count * (size_t)encoding.bytes);
         return true;
     }
+
+    if (widen_directly(to, type, from, encoding, count))
+        return true;
 
     double reals[2 * BLOCK];
     if (encoding.kind == 'f' || encoding.kind == 'c') {

@@ -28,8 +28,9 @@ typedef enum weft_csv_ending {
 typedef struct weft_csv_scan {
     void (*cell)(struct weft_csv_scan *scan, weft_csv_text text);
     bool (*record)(struct weft_csv_scan *scan);
-    /* Optional: take the line at AT without cutting it, and give its end; or decline with NULL. */
-    const char *(*whole_line)(struct weft_csv_scan *scan);
+    /* Optional: take any records from AT on that need no cutting, and move AT and LINES past them.
+     */
+    void (*plain_records)(struct weft_csv_scan *scan);
     char delimiter; /* a space stands for any run of spaces */
     bool blank_line_is_cell;
     /* Where the current record starts, or, at the end, what has not been taken. */
@@ -211,9 +212,6 @@ _Noreturn void weft_csv_refuse(weft_vm *vm, const weft_csv_layout *layout, int64
 
 /* The rows of data (plain.c, piece.c) */
 
-/* Fill ROW from the line at AT, and give the line's end; or decline with NULL. */
-const char *weft_csv_take_plain_line(const weft_csv_layout *layout, const char *at, char *row);
-
 typedef enum weft_csv_gap {
     WEFT_CSV_REFUSE_GAP,
     WEFT_CSV_FILL_GAP,
@@ -244,6 +242,10 @@ typedef struct weft_csv_piece {
     char fault_text[60];
     char apart[64]; /* keeps the next piece, which another thread has, off this cache line */
 } weft_csv_piece;
+
+bool weft_csv_has_short_cut(const weft_csv_layout *layout);
+/* Take the next record into the next row, or decline it. */
+bool weft_csv_take_plain_record(weft_csv_piece *piece);
 
 /* Runs on any thread. */
 void weft_csv_parse_piece(weft_csv_piece *piece);

@@ -108,14 +108,12 @@ static bool take_record(weft_csv_scan *scan)
     return make_room(piece);
 }
 
-static const char *take_whole_line(weft_csv_scan *scan)
+static void take_plain_records(weft_csv_scan *scan)
 {
     weft_csv_piece *piece = (weft_csv_piece *)scan;
-    const char *end = weft_csv_take_plain_line(&piece->table->layout, scan->at, piece->next_row);
-    if (!end)
-        return NULL;
-    piece->rows++;
-    return make_room(piece) ? end : piece->end;
+    while (scan->at < piece->end && weft_csv_take_plain_record(piece))
+        if (!make_room(piece))
+            scan->at = piece->end;
 }
 
 void weft_csv_parse_piece(weft_csv_piece *piece)
@@ -126,9 +124,8 @@ void weft_csv_parse_piece(weft_csv_piece *piece)
                                   .delimiter = layout->delimiter,
                                   .blank_line_is_cell = layout->blank_line_is_cell,
                                   .at = piece->start};
-    if (!layout->spelling.missing_count &&
-        weft_csv_expected_mark(&layout->spelling) != layout->delimiter)
-        piece->scan.whole_line = take_whole_line;
+    if (weft_csv_has_short_cut(layout))
+        piece->scan.plain_records = take_plain_records;
     piece->rows = 0;
     start_record(piece);
     if (layout->delimiter == ' ')

@@ -43,11 +43,12 @@ static weft_csv_ending feed_lines(struct csv_parser *parser, weft_csv_scan *scan
     progress state = {.scan = scan};
     int64_t lines = 0;
     for (const char *line = scan->at; line < end;) {
-        const char *after = scan->whole_line && line == scan->at ? scan->whole_line(scan) : NULL;
-        if (after) {
-            scan->at = line = after;
-            scan->lines = ++lines;
-            continue;
+        if (scan->plain_records && line == scan->at) {
+            scan->plain_records(scan);
+            lines = scan->lines;
+            line = scan->at;
+            if (line == end)
+                break;
         }
         size_t bytes = (size_t)((const char *)rawmemchr(line, '\n') + 1 - line);
         state.ended = false;

@@ -73,7 +73,10 @@ static void write_text(weft_vm *vm, weft_port *port, const char *text, size_t by
 static void write_cell(weft_vm *vm, weft_port *port, weft_value value)
 {
     char number[CELL_BYTES];
-    if (weft_is_exact_integer(value)) {
+    if (weft_is_fixnum(value)) {
+        weft_port_write(vm, port, number,
+                        (size_t)(format_integer(number, weft_fixnum_value(value)) - number));
+    } else if (weft_is_exact_integer(value)) {
         weft_port_write_text(vm, port, weft_number_to_text(vm, value, 10));
     } else if (weft_is_real(value)) {
         weft_port_write(
@@ -81,6 +84,12 @@ static void write_cell(weft_vm *vm, weft_port *port, weft_value value)
             (size_t)(format_real(number, weft_real_to_double(vm, value), false) - number));
     } else if (weft_is_boolean(value)) {
         weft_port_write_text(vm, port, value == WEFT_TRUE ? "TRUE" : "FALSE");
+    } else if (weft_has_type(value, WEFT_SYMBOL)) {
+        write_text(vm, port, weft_symbol_name(value), weft_length(value));
+    } else if (weft_has_type(value, WEFT_STRING)) {
+        size_t bytes;
+        const char *text = weft_string_to_utf8(vm, value, &bytes);
+        write_text(vm, port, text, bytes);
     } else {
         weft_port *text = weft_port_open_memory(vm, WEFT_PORT_OUTPUT | WEFT_PORT_TEXTUAL);
         weft_print(vm, text, value, WEFT_PRINT_DISPLAY);
@@ -89,15 +98,11 @@ static void write_cell(weft_vm *vm, weft_port *port, weft_value value)
     }
 }
 
-/* A cell that is WEFT_UNBOUND has no value. */
-static void write_row(weft_vm *vm, weft_port *port, weft_value cells)
+static void write_header(weft_vm *vm, weft_port *port, weft_value names)
 {
-    for (weft_value rest = cells; weft_is_pair(rest); rest = weft_cdr(rest)) {
-        if (weft_car(rest) == WEFT_UNBOUND)
-            weft_port_write_text(vm, port, "NA");
-        else
-            write_cell(vm, port, weft_car(rest));
-        weft_port_write_byte(vm, port, weft_cdr(rest) == WEFT_NIL ? '\n' : ',');
+    for (; weft_is_pair(names); names = weft_cdr(names)) {
+        write_cell(vm, port, weft_car(names));
+        weft_port_write_byte(vm, port, weft_cdr(names) == WEFT_NIL ? '\n' : ',');
     }
 }
 
@@ -164,12 +169,19 @@ static void check_array(weft_vm *vm, weft_value array, weft_value header)
 
 /* Rows */
 
-static weft_value value_at(weft_vm *vm, weft_value row, weft_value key)
+/* The entry for KEY in ENTRIES, or #f. Rows mostly have their keys in one order, so it is looked
+ * for first at *NEXT, a tail of ENTRIES that is then moved on. */
+static weft_value find_entry(weft_vm *vm, weft_value entries, weft_value *next, weft_value key)
 {
-    for (; row != WEFT_NIL; row = weft_cdr(row))
-        if (weft_equal(vm, weft_car(weft_car(row)), key))
-            return weft_cdr(weft_car(row));
-    return WEFT_UNBOUND;
+    if (*next != WEFT_NIL && weft_equal(vm, weft_car(weft_car(*next)), key)) {
+        weft_value entry = weft_car(*next);
+        *next = weft_cdr(*next);
+        return entry;
+    }
+    for (; entries != WEFT_NIL; entries = weft_cdr(entries))
+        if (weft_equal(vm, weft_car(weft_car(entries)), key))
+            return weft_car(entries);
+    return WEFT_FALSE;
 }
 
 /* The keys of ROWS, in the order in which they first appear. */
@@ -179,13 +191,13 @@ static weft_value keys_of(weft_vm *vm, weft_value rows)
     if (weft_list_length(rows) < 0)
         WEFT_RAISE(vm, "argument 1 must be an array or a list of association lists", rows);
     for (; rows != WEFT_NIL; rows = weft_cdr(rows)) {
-        weft_value row = weft_car(rows);
+        weft_value row = weft_car(rows), next = seen.head;
         bool is_list = weft_list_length(row) >= 0;
         for (weft_value rest = row; rest != WEFT_NIL; rest = weft_cdr(rest)) {
             if (!is_list || !weft_is_pair(weft_car(rest)))
                 WEFT_RAISE_HINT(vm, "for lists of numbers, use list->array",
                                 "a row must be an association list", row);
-            if (value_at(vm, seen.head, weft_car(weft_car(rest))) == WEFT_UNBOUND) {
+            if (find_entry(vm, seen.head, &next, weft_car(weft_car(rest))) == WEFT_FALSE) {
                 weft_list_append(vm, &seen, weft_car(rest));
                 weft_list_append(vm, &keys, weft_car(weft_car(rest)));
             }
@@ -197,10 +209,15 @@ static weft_value keys_of(weft_vm *vm, weft_value rows)
 static void write_rows(weft_vm *vm, weft_port *port, weft_value rows, weft_value keys)
 {
     for (; rows != WEFT_NIL; rows = weft_cdr(rows)) {
-        weft_list_builder cells = {WEFT_NIL, WEFT_NIL};
-        for (weft_value key = keys; key != WEFT_NIL; key = weft_cdr(key))
-            weft_list_append(vm, &cells, value_at(vm, weft_car(rows), weft_car(key)));
-        write_row(vm, port, cells.head);
+        weft_value next = weft_car(rows);
+        for (weft_value key = keys; key != WEFT_NIL; key = weft_cdr(key)) {
+            weft_value entry = find_entry(vm, weft_car(rows), &next, weft_car(key));
+            if (entry == WEFT_FALSE)
+                weft_port_write_text(vm, port, "NA");
+            else
+                write_cell(vm, port, weft_cdr(entry));
+            weft_port_write_byte(vm, port, weft_cdr(key) == WEFT_NIL ? '\n' : ',');
+        }
     }
 }
 
@@ -227,7 +244,7 @@ WEFT_PRIMITIVE(
     weft_port *port =
         to_file ? weft_port_open_replacement(vm, weft_arg_path(vm, argv, 1), WEFT_PORT_TEXTUAL)
                 : weft_arg_port(vm, 1 + has_target, argv, 1, WEFT_PORT_OUTPUT);
-    write_row(vm, port, header);
+    write_header(vm, port, header);
     if (is_array)
         write_array(vm, port, argv[0]);
     else

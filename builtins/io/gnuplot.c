@@ -1,6 +1,7 @@
 /* gnuplot.c: running gnuplot on a script, for (weft plot).
  *
- * The script and the picture pass through files in memory, so gnuplot is given no path. */
+ * The script, its numbers and the picture pass through files in memory, so gnuplot is given no
+ * path of the user's. */
 #include "lib/process.h"
 #include "src/primitive.h"
 
@@ -11,7 +12,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { STREAMS = 3, POLL_MICROSECONDS = 1000 };
+enum { DATA_FILENO = 3, STREAMS = 4, POLL_MICROSECONDS = 1000 };
 
 typedef struct child {
     pid_t id; /* 0 unless it is running */
@@ -31,14 +32,25 @@ static void destroy_child(void *data)
 
 static const weft_foreign_class child_class = {.name = "process", .destroy = destroy_child};
 
+static bool fill(int file, const char *bytes, size_t count)
+{
+    for (size_t done = 0; done < count;) {
+        ssize_t part = pwrite(file, bytes + done, count - done, (off_t)done);
+        if (part < 0)
+            return false;
+        done += (size_t)part;
+    }
+    return true;
+}
+
 /* Give an errno value. */
-static int start(child *process, const char *script, size_t bytes)
+static int start(child *process, const char *script, const void *data, size_t data_bytes)
 {
     for (int i = 0; i < STREAMS; i++)
         if ((process->files[i] = memfd_create("gnuplot", MFD_CLOEXEC)) < 0)
             return errno;
-    errno = ENOSPC;
-    if (pwrite(process->files[STDIN_FILENO], script, bytes, 0) != (ssize_t)bytes)
+    if (!fill(process->files[STDIN_FILENO], script, strlen(script)) ||
+        !fill(process->files[DATA_FILENO], data, data_bytes))
         return errno;
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
@@ -74,20 +86,21 @@ static weft_value content(weft_vm *vm, int file)
 }
 
 WEFT_PRIMITIVE(
-    run_gnuplot, "%run-gnuplot", "script", 1, 1,
-    "Run gnuplot on the string SCRIPT. Return whether it succeeded, and a bytevector of\n"
-    "its output or else of its messages.")
+    run_gnuplot, "%run-gnuplot", "script numbers", 2, 2,
+    "Run gnuplot on the string SCRIPT, with the f64vector NUMBERS as /dev/fd/3. Return whether it\n"
+    "succeeded, and a bytevector of its output or else of its messages.")
 {
     weft_require(vm, WEFT_RIGHT_PROCESS);
     weft_require(vm, WEFT_RIGHT_FILES);
     const char *script = weft_arg_text(vm, argv, 0);
+    weft_value numbers = weft_arg_object(vm, argv, 1, WEFT_F64VECTOR, "an f64vector");
     weft_value handle = weft_foreign_new(vm, &child_class, 0);
     child *process = malloc(sizeof *process);
     if (!process)
         weft_raise_with(vm, "memory", NULL, "out of memory", 0, NULL);
     *process = (child){.files = {-1, -1, -1}};
     weft_foreign_attach(vm, handle, process, 0);
-    int error = start(process, script, strlen(script));
+    int error = start(process, script, weft_bytes(numbers), weft_length(numbers) * sizeof(double));
     if (error)
         WEFT_RAISE_HINT(
             vm, "install gnuplot (on Debian and Ubuntu, gnuplot-nox) and put it on the PATH",

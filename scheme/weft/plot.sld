@@ -1,9 +1,11 @@
 ;;; (weft plot): lines, scatter plots, histograms and heat maps, drawn by gnuplot.
 (define-library (weft plot)
   (export plot lines scatter histogram heat-map power-curves)
-  (import (scheme base) (scheme char) (only (srfi 1) any append-map every iota span) (weft options)
-          (weft port) (only (weft array lines) complain) (weft plot layers) (weft plot script)
-          (only (weft primitives) write-csv %replace-file %run-gnuplot %terminal-columns))
+  (import (scheme base) (scheme char) (only (srfi 1) any append-map every filter span)
+          (only (srfi 4) f64vector) (weft options)
+          (only (weft array) array? array->vector array-concatenate array-reshape array-size)
+          (only (weft array lines) complain) (weft plot layers) (weft plot script)
+          (only (weft primitives) %replace-file %run-gnuplot %terminal-columns))
   (begin
     (define style "set encoding utf8
 set datafile separator ','
@@ -35,9 +37,15 @@ set palette defined (0 '#440154', 1 '#414487', 2 '#2a788e', 3 '#22a884', 4 '#7ad
       size)
 
     ;; A larger picture has larger text and lines, so that it is the same figure with more detail.
+    (define (magnification size) (max 1 (min (/ (car size) 800) (/ (cadr size) 500))))
+
+    ;; How many of the smallest marks stand side by side in LENGTH. A character has room for several.
+    (define (grain format length size)
+      (if (eq? format 'text) (* 4 length) (round (/ length (magnification size) 3/2))))
+
     (define (terminal format size)
       (let ((extent (words " size " (car size) "," (cadr size) " noenhanced"))
-            (scale (max 1 (min (/ (car size) 800) (/ (cadr size) 500)))))
+            (scale (magnification size)))
         (case format
           ((png) (words "set terminal pngcairo" extent " font 'sans,11' fontscale " scale " linewidth " scale
                         " pointscale " scale "\n"))
@@ -69,19 +77,25 @@ set palette defined (0 '#440154', 1 '#414487', 2 '#2a788e', 3 '#22a884', 4 '#7ad
             (append ((layer-draw (car layers)) series canvas)
                     (next (cdr layers) (if (layer-series? (car layers)) (+ series 1) series))))))
 
+    ;; gnuplot reads numbers many times as fast as text.
+    (define (numbers-of drawings)
+      (let ((tables (filter array? (map car drawings))))
+        (if (null? tables)
+            (f64vector)
+            (array->vector (array-concatenate (map (lambda (table) (array-reshape table -1)) tables))))))
+
     (define (plot-commands drawings)
-      (let ((numbers (iota (length drawings))))
-        (words (map (lambda (drawing k)
-                      (let ((table (car drawing)))
-                        (and table
-                             (list "$table" k " << END\n"
-                                   (if (string? table) table (with-output-to-string (lambda () (write-csv table))))
-                                   "END\n"))))
-                    drawings numbers)
-               (map (lambda (drawing k)
-                      (list (if (zero? k) "plot " ", ") (and (car drawing) (list "$table" k " ")) (cdr drawing)))
-                    drawings numbers)
-               "\n")))
+      (let next ((rest drawings) (k 0) (skipped 0) (texts '()) (clauses '()))
+        (if (null? rest)
+            (words (reverse texts) (reverse clauses) "\n")
+            (let ((table (caar rest)))
+              (next (cdr rest) (+ k 1) (+ skipped (if (array? table) (* 8 (array-size table)) 0))
+                    (cons (and (string? table) (list "$table" k " << END\n" table "END\n")) texts)
+                    (cons (list (if (zero? k) "plot " ", ")
+                                (cond ((array? table) (list "'/dev/fd/3' binary skip=" skipped " "))
+                                      (else (and table (list "$table" k " "))))
+                                (cdar rest))
+                          clauses))))))
 
     ;; gnuplot repeats the command that failed, and then says "line 12: what went wrong".
     (define (last-message bytes)
@@ -93,8 +107,8 @@ set palette defined (0 '#440154', 1 '#414487', 2 '#2a788e', 3 '#22a884', 4 '#7ad
                    (next (if (and (null? line) (<= byte 32)) line (cons (integer->char byte) line)) last))
                   (else (next '() (if (null? line) last (list->string (reverse line))))))))))
 
-    (define (render script)
-      (let-values (((succeeded? bytes) (%run-gnuplot script)))
+    (define (render script numbers)
+      (let-values (((succeeded? bytes) (%run-gnuplot script numbers)))
         (if succeeded? bytes (complain 'plot "gnuplot failed" (last-message bytes)))))
 
     ;; A character that no font has is drawn as a box that covers the picture. Drawn alone and cropped,
@@ -110,7 +124,8 @@ set palette defined (0 '#440154', 1 '#414487', 2 '#2a788e', 3 '#22a884', 4 '#7ad
                                       "set encoding utf8\nunset border\nunset tics\nunset key\n"
                                       (map (lambda (char) (list "set label " (quoted char) " at screen 0.5,0.5\n"))
                                            (cons #\x unusual))
-                                      "plot [0:1] [0:1] 2\n"))))
+                                      "plot [0:1] [0:1] 2\n")
+                               (f64vector))))
             (when (> (bytevector-u8-ref probe 23) 100)
               (complain 'plot "no installed font has one of these characters; install one, or write a .svg file"
                         (list->string (reverse unusual))))))
@@ -146,17 +161,22 @@ text. Other options: 'title, 'x-label, 'y-label, 'x-range and 'y-range (low high
           (unless (assq legend legends) (complain 'plot "the legend must be at one of these" (map car legends) legend))
           (let* ((format (if file (file-format file) 'text))
                  (size (if file (checked-size size 200 8000) (checked-size size 12 500)))
+                 (axes (words (axis-commands "x" x-label x-range x-log #f)
+                              (axis-commands "y" y-label y-range y-log (default layers 'y-floor))))
+                 (drawn (drawings layers (make-canvas layers (and (not file) size)
+                                                      (list x-range x-log (grain format (car size) size))
+                                                      (list y-range y-log (grain format (cadr size) size)))))
                  (script
                   (words (terminal format size) style
                          (if file "set grid back linecolor rgb '#e4e4e4' linetype 1\n" "set tics scale 0\n")
                          "set key " (cdr (assq legend legends)) "\n"
                          (and title (list "set title " (quoted title) (and file " font ',13'") "\n"))
                          (map layer-commands layers)
-                         (axis-commands "x" x-label x-range x-log #f)
-                         (axis-commands "y" y-label y-range y-log (default layers 'y-floor))
+                         axes
                          (and (not file) "set ylabel offset -1\n")
-                         (plot-commands (drawings layers (make-canvas layers (and (not file) size))))))
-                 (picture (render (if (eq? format 'png) (checked-for-fonts script) script))))
+                         (plot-commands drawn)))
+                 (picture (render (if (eq? format 'png) (checked-for-fonts script) script)
+                                  (numbers-of drawn))))
             (if file
                 (%replace-file file picture)
                 (write-tidily (words (utf8->string picture) "\n" (default layers 'note))))))))))

@@ -4,6 +4,7 @@
  * power of ten cut to 128 bits. */
 #include "src/number/decimal.h"
 
+#include <endian.h>
 #include <gmp.h>
 #include <math.h>
 #include <stdio.h>
@@ -79,15 +80,32 @@ bool weft_decimal_to_double(uint64_t digits, int64_t exponent, double *out)
     return true;
 }
 
+/* The numeral lies between its first 19 digits and the next such number, and both nearly always
+ * round to the same double. */
+static bool decide_by_first_digits(const char *at, const char *end, int64_t exponent, double *out)
+{
+    uint64_t digits = 0;
+    for (; at < end && digits < 1000000000000000000; at++)
+        digits = *at < '0' ? digits : digits * 10 + (uint64_t)(*at - '0');
+    for (; at < end; at++)
+        exponent += *at >= '0';
+    double above;
+    return weft_decimal_to_double(digits, exponent, out) &&
+           weft_decimal_to_double(digits + 1, exponent, &above) && *out == above;
+}
+
 double weft_numeral_to_double(const char *start, const char *end, int64_t exponent)
 {
+    double number;
+    if (decide_by_first_digits(start, end, exponent, &number))
+        return number;
     /* No tie between two doubles has more digits, so the rest matter only if one is not 0. */
     enum { DECIDING_DIGITS = 768 };
     char bare[DECIDING_DIGITS + 32];
     size_t count = 0;
     bool has_more = false;
     for (const char *at = start; at < end; at++) {
-        if (*at == '.' || (count == 0 && *at == '0'))
+        if (*at < '0' || (count == 0 && *at == '0'))
             continue;
         if (count < DECIDING_DIGITS) {
             bare[count++] = *at;
@@ -137,24 +155,33 @@ static decimal shortest(uint64_t significand, int exponent, bool narrow_below)
     return (decimal){units + up, scale};
 }
 
-char *weft_digits_before(char *end, uint64_t number)
+/* The eight digits of NUMBER as bytes, the first in the lowest. Each step halves every lane. */
+static inline uint64_t eight_digits(uint64_t number)
 {
-    for (; number >= 100; number /= 100) {
-        unsigned pair = (unsigned)(number % 100);
-        *--end = (char)('0' + pair % 10);
-        *--end = (char)('0' + pair / 10);
+    uint64_t fours = number / 10000 | number % 10000 << 32;
+    uint64_t hundreds = fours * 10486 >> 20 & 0x7f0000007f;
+    uint64_t twos = hundreds | (fours - 100 * hundreds) << 16;
+    uint64_t tens = twos * 103 >> 10 & 0xf000f000f000f;
+    return tens | (twos - 10 * tens) << 8;
+}
+
+/* It writes whole words, and so up to seven bytes before the start that it returns. */
+static inline char *digits_before(char *end, uint64_t number)
+{
+    for (;; number /= 100000000) {
+        uint64_t digits = eight_digits(number % 100000000);
+        uint64_t text = htole64(digits | 0x3030303030303030);
+        memcpy(end -= sizeof text, &text, sizeof text);
+        if (number < 100000000)
+            return end + __builtin_ctzl(digits | (uint64_t)1 << 56) / 8;
     }
-    *--end = (char)('0' + number % 10);
-    if (number >= 10)
-        *--end = (char)('0' + number / 10);
-    return end;
 }
 
 char *weft_word_before(char *end, bool negative, uint64_t magnitude, unsigned radix)
 {
     bool is_binary = (radix & (radix - 1)) == 0;
     if (radix == 10)
-        end = weft_digits_before(end, magnitude);
+        end = digits_before(end, magnitude);
     else
         do {
             uint64_t rest = is_binary ? magnitude >> __builtin_ctz(radix) : magnitude / radix;
@@ -189,14 +216,14 @@ static char *write_decimal(char *out, decimal number)
         number.exponent += 4;
     for (; number.digits % 10 == 0; number.digits /= 10)
         number.exponent++;
-    char buffer[20], *end = buffer + sizeof buffer;
-    const char *digits = weft_digits_before(end, number.digits);
+    char buffer[24], *end = buffer + sizeof buffer;
+    const char *digits = digits_before(end, number.digits);
     int count = (int)(end - digits), point = count + number.exponent;
     if (point > -6 && point <= 21)
         return write_positional(out, digits, count, point);
     out = write_positional(out, digits, count, 1);
     out = mempcpy(out, point > 0 ? "e+" : "e-", 2);
-    digits = weft_digits_before(end, (uint64_t)(point > 0 ? point - 1 : 1 - point));
+    digits = digits_before(end, (uint64_t)(point > 0 ? point - 1 : 1 - point));
     return mempcpy(out, digits, (size_t)(end - digits));
 }
 

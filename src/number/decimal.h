@@ -6,10 +6,8 @@
 
 #define WEFT_DIGITS "0123456789abcdefghijklmnopqrstuvwxyz"
 
-/* Write NUMBER so that it ends just before END, and return where it starts. */
-char *weft_digits_before(char *end, uint64_t number);
-
-/* The same in any RADIX up to 36, after a minus sign if NEGATIVE. */
+/* Write MAGNITUDE in a RADIX up to 36, after a minus sign if NEGATIVE, so that it ends just before
+ * END, and return where it starts. It may use all of so many bytes. */
 enum { WEFT_WORD_TEXT_BYTES = 65 };
 char *weft_word_before(char *end, bool negative, uint64_t magnitude, unsigned radix);
 
@@ -23,8 +21,8 @@ static inline char *weft_integer_before(char *end, int64_t number, unsigned radi
  * subnormals, that need more than 128 bits to decide. */
 bool weft_decimal_to_double(uint64_t digits, int64_t exponent, double *out);
 
-/* The same for any number of digits, from START to END. A point among them is skipped. It is slow,
- * but always decides. */
+/* The same for any number of digits, from START to END. A point or comma among them is skipped. It
+ * always decides. */
 double weft_numeral_to_double(const char *start, const char *end, int64_t exponent);
 
 #endif

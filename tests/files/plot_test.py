@@ -1,11 +1,12 @@
 """Plots: what is drawn, that labels stay text, and that a failure leaves the file alone."""
 
 import pathlib
-import re
 import shutil
 import struct
 import tempfile
 import xml.etree.ElementTree
+
+import numpy
 
 import check
 
@@ -61,14 +62,37 @@ check.that("ticks of large numbers differ", "1700000003" in texts("times.svg"), 
 wide = run("(plot (lines '(1 2) '(3 4) 'label (make-string 60 #\\w)))").stdout
 check.that("a long label leaves room for the plot", "-" * 60 in wide and "w" * 60 in wide, wide)
 
-# A stand-in that returns the script shows the numbers that gnuplot gets.
+# A stand-in shows the numbers that gnuplot gets.
 (FOLDER / "bin").mkdir()
-(FOLDER / "bin/gnuplot").write_text(f"#!/bin/sh\nexec {shutil.which('cat')}\n")
+(FOLDER / "bin/gnuplot").write_text(f"#!/bin/sh\nexec {shutil.which('cat')} /dev/fd/3\n")
 (FOLDER / "bin/gnuplot").chmod(0o755)
-script = run("(plot (histogram '(0 1 1 2 +nan.0 4) 'bins 2) (histogram '(1 1 3 3) 'bins 2 'density #t))", env={"PATH": str(FOLDER / "bin")})
-check.equal(
-    "bins", ["1.0,3.0,2.0\n3.0,2.0,2.0\n", "1.0,0.25,2.0\n3.0,0.25,2.0\n"], re.findall(r"<< END\n(.*?)END", script.stdout, re.S)
-)
+
+
+def drawn(layers, width):
+    result = run(f'(plot {layers} \'file "numbers.svg")', env={"PATH": str(FOLDER / "bin")})
+    check.equal(layers, "", result.stderr)
+    return numpy.fromfile(FOLDER / "numbers.svg").reshape(-1, width)
+
+
+bins = drawn("(histogram '(0 1 1 2 +nan.0 4) 'bins 2) (histogram '(1 1 3 3) 'bins 2 'density #t)", 3)
+check.equal("bins", [[1, 3, 2], [3, 2, 2], [1, 0.25, 2], [3, 0.25, 2]], bins.tolist())
+
+x, y = numpy.arange(100000.0), numpy.random.default_rng(1).normal(size=100000)
+y[[20000, 50001, 70000]] = 99, numpy.nan, -99
+numpy.save(FOLDER / "y.npy", y)
+DATA = '(array-range 100000) (read-npy "y.npy")'
+line = drawn(f"(lines {DATA})", 2)
+places = line[:, 0].astype(int)
+check.that("a long line is thinned, in order", len(line) < 7000 and numpy.all(numpy.diff(places) > 0) and numpy.array_equal(line[:, 1], y[places], equal_nan=True))
+check.that("its ends, spikes and gaps stay", {0, 20000, 50000, 50001, 50002, 70000, 99999} <= set(places))
+check.that("a range shows every point in it", set(range(499, 902)) <= set(drawn(f"(lines {DATA}) 'x-range '(500 900)", 2)[:, 0]))
+check.that("so does the start of a logarithmic axis", set(range(1, 50)) <= set(drawn(f"(lines {DATA}) 'x-log #t", 2)[:, 0]))
+points = drawn(f"(scatter {DATA})", 3)
+check.that("many points are merged, and outliers stay", len(points) < 10000 and {99, -99} <= set(points[:, 1]))
+check.equal("merged points are darker", (0xC0, 0), (points[points[:, 1] == 99, 2][0] // 2**24, points[:, 2].min() // 2**24))
+check.that("a range shows each of them", set(range(500, 901)) <= set(drawn(f"(scatter {DATA}) 'x-range '(500 900)", 3)[:, 0]))
+run(f"(plot (scatter {DATA} 'label \"many\") 'file \"many.svg\")")
+check.that("merged points have a legend", "many" in texts("many.svg"))
 
 picture = run("(plot (heat-map '((0 0) (0 9))) 'size '(30 12))").stdout.splitlines()
 check.that("a heat map as text", picture[0].endswith(".") and picture[-3].endswith("@"), "\n".join(picture))

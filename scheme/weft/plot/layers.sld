@@ -2,10 +2,10 @@
 (define-library (weft plot layers)
   (export lines scatter histogram heat-map power-curves
           layer? layer-draw layer-defaults layer-commands layer-series? make-canvas)
-  (import (scheme base) (scheme inexact)
+  (import (scheme base) (scheme inexact) (only (srfi 4) f64vector-ref)
           (only (srfi 1) append-map delete-duplicates every filter filter-map iota list-index)
           (only (srfi 132) list-sort) (weft options) (weft array) (only (weft array lines) complain)
-          (weft plot script))
+          (weft plot script) (weft plot thinning))
   (begin
     ;; (DRAW series canvas) returns a list of (table . clause): a matrix, or a string of CSV, and how
     ;; gnuplot shows it. DEFAULTS has options for the plot. A series takes the next colour.
@@ -18,12 +18,15 @@
       (series? layer-series?)
       (sample layer-sample))
 
-    ;; CELLS is the (columns rows) of a picture made of characters, or #f.
+    ;; CELLS is the (columns rows) of a picture made of characters, or #f. The axes are as
+    ;; (weft plot thinning) takes them.
     (define-record-type canvas
-      (make-canvas layers cells)
+      (make-canvas layers cells x-axis y-axis)
       canvas?
       (layers canvas-layers)
-      (cells canvas-cells))
+      (cells canvas-cells)
+      (x-axis canvas-x-axis)
+      (y-axis canvas-y-axis))
 
     ;; Data
 
@@ -50,6 +53,10 @@
           (apply complain who "the columns differ in length" (map array-size columns)))
         (array-stack columns 'axis 1)))
 
+    ;; The drawing of a matrix with a row for each point.
+    (define (records points . clause)
+      (cons points (words "record=" (array-extent points 0) " format='%" (array-extent points 1) "float64' " clause)))
+
     (define (title label) (if label (words " title " (quoted label)) " notitle"))
 
     ;; Beside the plot, a long label would leave it no width.
@@ -58,19 +65,30 @@
 
     ;; Lines and points
 
+    ;; More points than this are thinned.
+    (define most-points 20000)
+
+    ;; A line has finer cells than a mark, so that its edges stay smooth.
+    (define (line-points points canvas)
+      (if (> (array-extent points 0) most-points)
+          (let-values (((range log? cells) (apply values (canvas-x-axis canvas))))
+            (thinned-line points (list range log? (* 3 cells)) (canvas-y-axis canvas)))
+          points))
+
     (define (line-layer points label defaults commands)
       (define has-errors? (= (array-extent points 1) 3))
       (define (draw series canvas)
         (let ((pen (words (colour series "") " pointtype " (marker series)))
               (marked? (or has-errors? (<= (array-extent points 0) 30))))
           (append (if (and has-errors? (or (not (canvas-cells canvas)) (visible-errors? points canvas)))
-                      (list (cons points (words "using 1:2:3 with yerrorbars" (colour series "")
-                                                " pointtype 0 linewidth 1.2 notitle")))
+                      (list (records points "using 1:2:3 with yerrorbars" (colour series "")
+                                     " pointtype 0 linewidth 1.2 notitle"))
                       '())
-                  (list (cons points (words "using 1:2 with " (if marked? "linespoints" "lines")
-                                            (if (canvas-cells canvas) (list " linetype " (+ series 1))
-                                                (if marked? (list pen " pointsize 0.8") (colour series "")))
-                                            " linewidth 2" (title label)))))))
+                  (list (records (if marked? points (line-points points canvas))
+                                 "using 1:2 with " (if marked? "linespoints" "lines")
+                                 (if (canvas-cells canvas) (list " linetype " (+ series 1))
+                                     (if marked? (list pen " pointsize 0.8") (colour series "")))
+                                 " linewidth 2" (title label))))))
       (make-layer draw (with-room-for label defaults) commands #t #f))
 
     ;; A bar shorter than a character would only hide its point.
@@ -90,14 +108,20 @@ or vector. A NaN leaves a gap. Options: 'label, and 'error, the half-height of a
         (let* ((points (table 'scatter x y))
                (count (array-extent points 0)))
           (define (draw series canvas)
-            (list (cons points
-                        (words "using 1:2 with points"
-                               (if (canvas-cells canvas)
-                                   (list " linetype " (+ series 1))
-                                   (list (colour series (cond ((> count 5000) "c0") ((> count 200) "70") (else "30")))
-                                         " pointtype " (marker series)
-                                         " pointsize " (cond ((> count 5000) 0.3) ((> count 200) 0.55) (else 0.9))))
-                               (title label)))))
+            (let* ((mark (list " pointtype " (marker series)
+                               " pointsize " (cond ((> count 5000) 0.3) ((> count 200) 0.55) (else 0.9))))
+                   (pen (if (canvas-cells canvas)
+                            (list " linetype " (+ series 1))
+                            (list (colour series (cond ((> count 5000) "c0") ((> count 200) "70") (else "30"))) mark))))
+              (if (<= count most-points)
+                  (list (records points "using 1:2 with points" pen (title label)))
+                  (list (records (merged-points points (canvas-x-axis canvas) (canvas-y-axis canvas)
+                                                (lambda (count) (overlaid-colour series #xc0 count)))
+                                 (if (canvas-cells canvas)
+                                     (list "using 1:2 with points" pen)
+                                     (list "using 1:2:3 with points linecolor rgb variable" mark))
+                                 " notitle")
+                        (cons #f (words "keyentry with points" pen (title label)))))))
           (make-layer draw (with-room-for label '()) "" #t #f))))
 
     ;; Histograms
@@ -123,10 +147,11 @@ or vector. A NaN leaves a gap. Options: 'label, and 'error, the half-height of a
 
     (define (bin-table sample left width count density?)
       (let ((counts (make-vector count 0))
+            (numbers (array->vector sample))
             (size (array-size sample)))
         (do ((k 0 (+ k 1))) ((= k size))
           ;; 0.3 belongs to the bin that starts at 3 times 0.1, whichever way the two were rounded.
-          (let* ((place (exact (floor (+ (/ (- (array-ref sample k) left) width) 1e-9))))
+          (let* ((place (exact (floor (+ (/ (- (f64vector-ref numbers k) left) width) 1e-9))))
                  (bin (max 0 (min place (- count 1)))))
             (vector-set! counts bin (+ (vector-ref counts bin) 1))))
         (table 'histogram (map (lambda (bin) (+ left (* width (+ bin 0.5)))) (iota count))
@@ -145,12 +170,12 @@ of one plot share their range. Options: 'label, 'bins (how many), and 'density #
             (let-values (((left width count)
                           (choose-bins (filter-map layer-sample (canvas-layers canvas)) bins
                                        (if (canvas-cells canvas) (/ (car (canvas-cells canvas)) 5.0) 60))))
-              (list (cons (bin-table sample left width count density)
-                          (words "using 1:2:3 with boxes"
-                                 (if (canvas-cells canvas)
-                                     (list " linetype " (+ series 1))
-                                     (list (colour series "") " fillstyle transparent solid 0.5 border"))
-                                 (title label))))))
+              (list (records (bin-table sample left width count density)
+                             "using 1:2:3 with boxes"
+                             (if (canvas-cells canvas)
+                                 (list " linetype " (+ series 1))
+                                 (list (colour series "") " fillstyle transparent solid 0.5 border"))
+                             (title label)))))
           (unless (and (positive? (array-size sample)) (finite? (- (array-max sample) (array-min sample))))
             (complain 'histogram "the data must have some numbers, and no infinity" data))
           (make-layer draw (with-room-for label `(y-label ,(if density "density" "count") y-floor 0)) "" #t sample))))
@@ -204,11 +229,11 @@ Options: 'label for the colour scale, 'range (low high) for it, and 'rows and 'c
               (list (cond ((canvas-cells canvas)
                            (cons (apply shaded matrix range (canvas-cells canvas)) "using 1:2:3 with labels notitle"))
                           ((or (<= (* height width) most-rectangles) (= 1 (min height width)))
-                           (cons (table 'heat-map (map (lambda (k) (remainder k width)) (iota (* height width)))
-                                        (map (lambda (k) (quotient k width)) (iota (* height width)))
-                                        (array-reshape matrix -1))
-                                 "using ($3 == $3 ? $1 : NaN):2:(0.5):(0.5):3 with boxxyerror linecolor palette fillstyle solid 1 notitle"))
-                          (else (cons matrix "matrix with image notitle")))))
+                           (records (table 'heat-map (map (lambda (k) (remainder k width)) (iota (* height width)))
+                                           (map (lambda (k) (quotient k width)) (iota (* height width)))
+                                           (array-reshape matrix -1))
+                                    "using ($3 == $3 ? $1 : NaN):2:(0.5):(0.5):3 with boxxyerror linecolor palette fillstyle solid 1 notitle"))
+                          (else (cons matrix (words "array=(" width "," height ") format='%float64' with image notitle"))))))
             (make-layer draw
                         `(x-range (-0.5 ,(- width 0.5)) y-range (,(- height 0.5) -0.5)
                           note ,(words (and label (list (text-of label) ": ")) shades " from " (abridged (car range))

@@ -1,6 +1,6 @@
 ;;; (weft plot script): the words of a gnuplot script, in which users' text stays text.
 (define-library (weft plot script)
-  (export words text-of quoted tick-list colour marker)
+  (export words text-of quoted tick-list colour overlaid-colour marker)
   (import (scheme base) (scheme write) (only (srfi 1) iota) (only (weft port) with-output-to-string))
   (begin
     (define (words . parts)
@@ -62,7 +62,14 @@
     (define colours #("0072b2" "d55e00" "009e73" "cc79a7" "e69f00" "56b4e9" "333333"))
     (define markers #(7 5 9 13 11))
 
+    (define (colour-digits series) (vector-ref colours (modulo series (vector-length colours))))
+
     (define (colour series transparency)
-      (words " linecolor rgb '#" transparency (vector-ref colours (modulo series (vector-length colours))) "'"))
+      (words " linecolor rgb '#" transparency (colour-digits series) "'"))
+
+    (define (overlaid-colour series transparency count)
+      "Return, as gnuplot's number, the colour of COUNT marks on top of each other. TRANSPARENCY is up to 255."
+      (+ (* #x1000000 (exact (round (* 255 (expt (/ transparency 255.) count)))))
+         (string->number (colour-digits series) 16)))
 
     (define (marker series) (vector-ref markers (modulo series (vector-length markers))))))
