@@ -30,6 +30,7 @@ typedef struct printer {
     weft_port *port;
     bool display;
     size_t limit; /* 0, or the size of PORT at which to give up */
+    bool brief;
     weft_table labels;
     int64_t label_count;
     unsigned ticks;
@@ -118,7 +119,8 @@ static void find_labels(printer *p, weft_value root, bool shared)
 {
     weft_table_put(p->vm, &p->labels, root, BEING_VISITED);
     push(p, (step){.container = root});
-    while (p->depth > 0) {
+    /* The walk goes in the order of the text, where each container takes at least a byte. */
+    while (p->depth > 0 && !(p->limit && p->labels.count > p->limit)) {
         tick(p);
         step *top = &p->stack[p->depth - 1];
         const weft_value *parts;
@@ -139,6 +141,7 @@ static void find_labels(printer *p, weft_value root, bool shared)
             weft_table_put(p->vm, &p->labels, part, NEEDS_LABEL);
         }
     }
+    p->depth = 0;
 }
 
 static inline void put(printer *p, const char *text)
@@ -352,7 +355,7 @@ static void print_foreign(printer *p, weft_value handle)
 {
     const weft_foreign_class *class = WEFT_AS(weft_foreign, handle)->class;
     if (class->describe)
-        put(p, class->describe(p->vm, handle, p->limit != 0));
+        put(p, class->describe(p->vm, handle, p->brief));
     else
         print_opaque(p, class->name, NULL);
 }
@@ -395,7 +398,7 @@ static void print_atom(printer *p, weft_value value)
         put_integer(p, weft_fixnum_value(value));
     else if (weft_is_flonum(value))
         put_double(p, weft_flonum_value(value));
-    else if (p->limit && is_huge(value))
+    else if (p->brief && is_huge(value))
         print_opaque(p, "huge number", NULL);
     else if (weft_is_number(value))
         put(p, weft_number_to_text(p->vm, value, 10));
@@ -416,7 +419,7 @@ static void print_atom(printer *p, weft_value value)
 static inline weft_value label_of(const printer *p, weft_value value)
 {
     weft_value label = p->labels.count ? weft_table_get(&p->labels, value) : VISITED;
-    return label == WEFT_UNBOUND ? VISITED : label;
+    return label == WEFT_UNBOUND || label == BEING_VISITED ? VISITED : label;
 }
 
 /* True if VALUE has been printed before, so that its label is all there is to print. */
@@ -508,10 +511,11 @@ static void print(weft_vm *vm, weft_port *port, weft_value value, weft_print_sty
                  .port = port,
                  .display = style == WEFT_PRINT_DISPLAY,
                  .limit = limit,
+                 .brief = limit && style == WEFT_PRINT_SIMPLE,
                  .stack = stack,
                  .capacity = WEFT_COUNT(stack)};
     bool shared = style == WEFT_PRINT_SHARED;
-    if (style != WEFT_PRINT_SIMPLE && has_parts(value) && (shared || has_cycle(&p, value)))
+    if (style != WEFT_PRINT_SIMPLE && has_parts(value) && (shared || limit || has_cycle(&p, value)))
         find_labels(&p, value, shared);
     begin(&p, value);
     while (p.depth > 0 && !is_full(&p)) {
@@ -536,10 +540,10 @@ const char *weft_print_to_text(weft_vm *vm, weft_value value, weft_print_style s
     return weft_port_text(vm, port);
 }
 
-const char *weft_write_briefly(weft_vm *vm, weft_value value, size_t limit)
+static const char *print_start(weft_vm *vm, weft_value value, weft_print_style style, size_t limit)
 {
     weft_port *port = weft_port_open_memory(vm, WEFT_PORT_TEXTUAL);
-    print(vm, port, value, WEFT_PRINT_SIMPLE, limit ? limit : 1);
+    print(vm, port, value, style, limit ? limit : 1);
     if (weft_port_size(port) > limit) {
         uint8_t *start = port->channel->start;
         while (limit > 0 && (start[limit] & 0xc0) == 0x80)
@@ -548,4 +552,14 @@ const char *weft_write_briefly(weft_vm *vm, weft_value value, size_t limit)
         weft_port_write_text(vm, port, "...");
     }
     return weft_port_text(vm, port);
+}
+
+const char *weft_write_briefly(weft_vm *vm, weft_value value, size_t limit)
+{
+    return print_start(vm, value, WEFT_PRINT_SIMPLE, limit);
+}
+
+const char *weft_write_start(weft_vm *vm, weft_value value, size_t limit)
+{
+    return print_start(vm, value, WEFT_PRINT_WRITE, limit);
 }

@@ -19,5 +19,7 @@ const char *weft_print_to_text(weft_vm *vm, weft_value value, weft_print_style s
 /* VALUE as `write' shows it, cut with "..." after about LIMIT bytes, in collected memory. It takes
  * bounded time on any data, and foreign objects are described briefly. */
 const char *weft_write_briefly(weft_vm *vm, weft_value value, size_t limit);
+/* The same with datum labels, and with numbers and foreign objects in full. */
+const char *weft_write_start(weft_vm *vm, weft_value value, size_t limit);
 
 #endif

@@ -124,6 +124,13 @@ WEFT_PRIMITIVE(write_briefly, "%write-briefly", "object limit", 2, 2,
     return weft_string_from_c(vm, weft_write_briefly(vm, argv[0], limit));
 }
 
+WEFT_PRIMITIVE(write_start, "%write-start", "object limit", 2, 2,
+               "Like %write-briefly, with datum labels and nothing abridged before the cut.")
+{
+    size_t limit = (size_t)weft_arg_between(vm, argv, 1, 1, 1 << 24);
+    return weft_string_from_c(vm, weft_write_start(vm, argv[0], limit));
+}
+
 WEFT_PRIMITIVE(error_summary, "%error-summary", "raised", 1, 1,
                "Return the message and irritants of RAISED as one line.")
 {

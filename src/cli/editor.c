@@ -31,11 +31,11 @@
     X(rl_callback_sigcleanup) X(rl_change_environment) X(rl_check_signals)                         \
     X(rl_complete_internal) X(rl_completer_word_break_characters)                                  \
     X(rl_completion_append_character) X(rl_completion_matches) X(rl_completion_mode) X(rl_crlf)    \
-    X(rl_delete_text) X(rl_end) X(rl_forced_update_display) X(rl_free_line_state)                  \
-    X(rl_get_next_history) X(rl_get_previous_history) X(rl_insert_text) X(rl_last_func)            \
-    X(rl_line_buffer) X(rl_newline) X(rl_pending_signal) X(rl_persistent_signal_handlers)          \
-    X(rl_point) X(rl_readline_name) X(rl_redisplay) X(rl_variable_bind) X(stifle_history)          \
-    X(using_history) X(write_history)
+    X(rl_delete_text) X(rl_end) X(rl_execute_next) X(rl_forced_update_display)                     \
+    X(rl_free_line_state) X(rl_get_next_history) X(rl_get_previous_history) X(rl_insert_text)      \
+    X(rl_last_func) X(rl_line_buffer) X(rl_newline) X(rl_pending_signal)                           \
+    X(rl_persistent_signal_handlers) X(rl_point) X(rl_read_key) X(rl_readline_name)                \
+    X(rl_redisplay) X(rl_variable_bind) X(stifle_history) X(using_history) X(write_history)
 // clang-format on
 
 static struct {
@@ -67,7 +67,9 @@ static bool input_waits(int milliseconds)
 
 static weft_outline outline_to(int offset)
 {
-    return weft_outline_of(RL(rl_line_buffer), offset, editor.margin);
+    weft_outline outline = {0};
+    weft_outline_extend(&outline, RL(rl_line_buffer), offset);
+    return outline;
 }
 
 static int line_start(int offset)
@@ -91,11 +93,12 @@ static void indent_line(void)
 {
     int start = line_start(RL(rl_point));
     weft_outline outline = outline_to(start);
-    if (start == 0 || outline.in_string)
+    if (start == 0 || outline.quote)
         return;
+    int indentation = weft_outline_indentation(&outline, RL(rl_line_buffer), editor.margin);
     RL(rl_delete_text)(start, text_start(start));
     RL(rl_point) = start;
-    for (int i = 0; i < outline.indentation; i++)
+    for (int i = 0; i < indentation; i++)
         RL(rl_insert_text)(" ");
 }
 
@@ -110,12 +113,37 @@ static int break_line(int count, int key)
     return 0;
 }
 
+/* Insert the text that is waiting, and return whether it has reached the end of a line. */
+static bool take_pasted_line(void)
+{
+    while (input_waits(0)) {
+        int key = RL(rl_read_key)();
+        if (key == '\r' || key == '\n')
+            return true;
+        if ((key < ' ' && key != '\t') || key == RUBOUT) {
+            RL(rl_execute_next)(key);
+            break;
+        }
+        RL(rl_insert_text)((char[]){(char)key, 0});
+    }
+    return false;
+}
+
+/* Readline lays out the whole buffer after every command, so all that is pasted is part of this
+ * one.
+ */
 static int accept_if_complete(int count, int key)
 {
     weft_outline outline = outline_to(RL(rl_end));
-    if (weft_outline_is_complete(&outline))
-        return RL(rl_newline)(count, key);
-    return break_line(count, key);
+    while (!weft_outline_is_complete(&outline)) {
+        bool at_end = RL(rl_point) == RL(rl_end);
+        break_line(count, key);
+        if (!at_end || !take_pasted_line())
+            return 0;
+        weft_outline_extend(&outline, RL(rl_line_buffer), RL(rl_end));
+    }
+    RL(rl_redisplay)();
+    return RL(rl_newline)(count, key);
 }
 
 static int close_parenthesis(int count, int key)
@@ -198,7 +226,7 @@ static char *next_name(const char *prefix, int index)
 static char **complete(const char *prefix, int start, int end)
 {
     (void)end;
-    bool in_string = outline_to(start).in_string;
+    bool in_string = outline_to(start).quote;
     RL(rl_attempted_completion_over) = !in_string;
     RL(rl_completion_append_character) = RL(rl_line_buffer)[0] == ',' && start == 0 ? ' ' : '\0';
     return in_string ? NULL : RL(rl_completion_matches)(prefix, next_name);

@@ -3,9 +3,6 @@
 
 #include <string.h>
 
-/* Lists nested deeper are counted, but neither matched nor indented. */
-enum { DEEPEST = 256 };
-
 static const char delimiters[] = " \t\n()[]\";|";
 
 int weft_outline_column(const char *text, int offset, int margin)
@@ -48,52 +45,50 @@ static int indentation_in(const char *text, int length, int open, int margin)
     return has_argument ? weft_outline_column(text, end, margin) : column + 1;
 }
 
-weft_outline weft_outline_of(const char *text, int length, int margin)
+void weft_outline_extend(weft_outline *outline, const char *text, int length)
 {
-    weft_outline outline = {.closed = -1, .indentation = margin};
-    int opens[DEEPEST];
-    int comments = 0;
-    char quote = 0;
-    for (int i = 0; i < length; i++) {
+    outline->closed = -1;
+    for (int i = outline->length; i < length; i++) {
         char byte = text[i];
         int next = i + 1 < length ? text[i + 1] : 0;
-        if (outline.in_remark) {
-            outline.in_remark = byte != '\n';
-        } else if (quote) {
+        if (outline->in_remark) {
+            outline->in_remark = byte != '\n';
+        } else if (outline->quote) {
             i += byte == '\\';
-            if (byte == quote)
-                quote = 0;
+            if (byte == outline->quote)
+                outline->quote = 0;
         } else if (byte == '#' && next == '|') {
-            comments++;
+            outline->comments++;
             i++;
-        } else if (comments) {
+        } else if (outline->comments) {
             bool closes = byte == '|' && next == '#';
-            comments -= closes;
+            outline->comments -= closes;
             i += closes;
         } else if (byte == ';') {
-            outline.in_remark = true;
+            outline->in_remark = true;
         } else if (!strchr(" \t\n", byte)) {
-            bool starts_word = i == 0 || outline.needs_datum || strchr(delimiters, text[i - 1]);
-            outline.needs_datum =
+            bool starts_word = i == 0 || outline->needs_datum || strchr(delimiters, text[i - 1]);
+            outline->needs_datum =
                 (starts_word && strchr("'`", byte)) || (byte == '#' && next == ';');
             if (byte == '#' && (next == '\\' || next == ';')) {
                 i += next == '\\' ? 2 : 1;
             } else if (byte == '"' || byte == '|') {
-                quote = byte;
+                outline->quote = byte;
             } else if (byte == '(' || byte == '[') {
-                if (outline.depth++ < DEEPEST)
-                    opens[outline.depth - 1] = i;
-            } else if ((byte == ')' || byte == ']') && outline.depth > 0) {
-                if (--outline.depth < DEEPEST && i == length - 1)
-                    outline.closed = opens[outline.depth];
+                if (outline->depth++ < WEFT_OUTLINE_DEEPEST)
+                    outline->opens[outline->depth - 1] = i;
+            } else if ((byte == ')' || byte == ']') && outline->depth > 0) {
+                if (--outline->depth < WEFT_OUTLINE_DEEPEST && i == length - 1)
+                    outline->closed = outline->opens[outline->depth];
             }
         }
     }
-    outline.in_string = quote != 0;
-    outline.in_comment = comments > 0;
-    if (outline.in_string)
-        outline.indentation = 0;
-    else if (outline.depth > 0 && outline.depth <= DEEPEST)
-        outline.indentation = indentation_in(text, length, opens[outline.depth - 1], margin);
-    return outline;
+    outline->length = length;
+}
+
+int weft_outline_indentation(const weft_outline *outline, const char *text, int margin)
+{
+    if (outline->depth == 0 || outline->depth > WEFT_OUTLINE_DEEPEST)
+        return margin;
+    return indentation_in(text, outline->length, outline->opens[outline->depth - 1], margin);
 }

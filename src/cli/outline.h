@@ -5,23 +5,30 @@
 
 #include <stdbool.h>
 
+/* Lists nested deeper are counted, but neither matched nor indented. */
+enum { WEFT_OUTLINE_DEEPEST = 256 };
+
 /* The state at the end of a text. */
 typedef struct weft_outline {
+    int length;       /* of the text */
     int depth;        /* of open parentheses */
-    bool in_string;   /* or between bars */
-    bool in_comment;  /* of the #| kind */
+    int comments;     /* the same for the #| kind */
+    char quote;       /* that of an open string or symbol, or 0 */
     bool in_remark;   /* after a semicolon */
     bool needs_datum; /* after ' and its kin */
     int closed;       /* where the list that the last byte closes opens, or -1 */
-    int indentation;  /* the column for a line that starts here */
+    int opens[WEFT_OUTLINE_DEEPEST];
 } weft_outline;
 
-/* TEXT's first line starts in column MARGIN. */
-weft_outline weft_outline_of(const char *text, int length, int margin);
+/* OUTLINE is all zeros, or that of the start of TEXT up to the end of a line. */
+void weft_outline_extend(weft_outline *outline, const char *text, int length);
+
+/* The column for a line that starts after TEXT, whose first line starts in column MARGIN. */
+int weft_outline_indentation(const weft_outline *outline, const char *text, int margin);
 
 static inline bool weft_outline_is_complete(const weft_outline *outline)
 {
-    return !outline->depth && !outline->in_string && !outline->in_comment && !outline->needs_datum;
+    return !outline->depth && !outline->quote && !outline->comments && !outline->needs_datum;
 }
 
 /* How many characters precede OFFSET in its line, MARGIN included in the first. */

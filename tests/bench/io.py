@@ -1,18 +1,22 @@
 #!/usr/bin/env python3
-"""Time input, output and start-up in weft and in Guile 3, on the same R7RS programs.
+"""Time input, output, start-up and the REPL in weft and in Guile 3, on the same R7RS programs.
 
 Usage: tests/bench/io.py [NAME...]
 A figure is the best of three runs, in CPU seconds of the whole process. Guile's compilation is
 done beforehand.
 """
 
+import fcntl
 import os
 import pathlib
 import random
+import select
 import shutil
+import struct
 import subprocess
 import sys
 import tempfile
+import termios
 
 ROOT = pathlib.Path(__file__).resolve().parents[2]
 WEFT = os.environ.get("WEFT", ROOT / "build/weft")
@@ -53,6 +57,10 @@ PROGRAMS = {
 }
 
 
+FORM = "(length '(\r" + '  (item 1 "some text")\r' * 2000 + "))"
+KEYS = {"REPL, a pasted form": FORM, "REPL, a huge result": "(make-list 1000000 1.5)"}
+
+
 def make_inputs():
     generator = random.Random(1)
 
@@ -83,6 +91,33 @@ def measure(command):
     return usage.ru_utime + usage.ru_stime, output
 
 
+def type_at(command, keys):
+    """CPU seconds of a session on a terminal."""
+    master, slave = os.openpty()
+    fcntl.ioctl(slave, termios.TIOCSWINSZ, struct.pack("HHHH", 40, 80, 0, 0))
+    process = subprocess.Popen(command, stdin=slave, stdout=slave, stderr=slave, env={**os.environ, "TERM": "xterm", "HOME": "."})
+    os.close(slave)
+    os.set_blocking(master, False)
+    shown, rest = b"", (keys + "\r(exit)\r").encode()
+    try:
+        while True:
+            readable, writable, _ = select.select([master], [master] if rest and b"> " in shown else [], [])
+            if readable:
+                shown = (shown + os.read(master, 65536))[:4096]
+            elif writable:
+                rest = rest[os.write(master, rest[:1024]):]
+    except OSError:  # the other end has closed
+        os.close(master)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status != 0:
+        sys.exit(f"{command} failed")
+    return usage.ru_utime + usage.ru_stime
+
+
+def show(name, ours, theirs):
+    print(f"{name:24}{ours:10.4f}{theirs:10.4f}{theirs / ours:9.1f}x", flush=True)
+
+
 def compare(name, source, runs):
     script = pathlib.Path(name.replace(" ", "-") + ".scm")
     script.write_text(source, encoding="utf-8")
@@ -92,7 +127,7 @@ def compare(name, source, runs):
     theirs, their_output = min(measure(guile) for _ in range(runs))
     if our_output != their_output:
         sys.exit(f"{name}: weft printed {our_output}, and Guile {their_output}")
-    print(f"{name:24}{ours:10.4f}{theirs:10.4f}{theirs / ours:9.1f}x", flush=True)
+    show(name, ours, theirs)
 
 
 def main():
@@ -107,6 +142,9 @@ def main():
         for name, program in PROGRAMS.items():
             if not sys.argv[1:] or any(part in name for part in sys.argv[1:]):
                 compare(name, PRELUDE + program, 3)
+        for name, keys in KEYS.items():
+            if not sys.argv[1:] or any(part in name for part in sys.argv[1:]):
+                show(name, *(min(type_at(command, keys) for _ in range(3)) for command in ([WEFT], ["guile", "-q"])))
 
 
 if __name__ == "__main__":

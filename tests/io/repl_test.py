@@ -112,6 +112,9 @@ repl.shows("a procedure sees a later definition of one of weft's names",
 repl.shows("and keeps the definitions", "(twice answer-to-it)\r", " = 84\n")
 repl.shows("endless recursion", "(let f () (+ 1 (f)))\r", "stack")
 repl.shows("a cycle", "(let ((x (list 1))) (set-cdr! x x) x)\r", " = #0=(1 . #0#)\n")
+repl.shows("so is one that shares too much to write", "(do ((i 0 (+ i 1)) (x '(1) (cons x x))) ((= i 60) x))\r", "cut")
+repl.shows("a short cycle is not", "(let ((x (list 1 2))) (set-cdr! (cdr x) x) x)\r", "= #0=(1 2 . #0#)")
+repl.shows("a paste without brackets", '(length (list\r\t"é)\r" #| (\r|# #\\(\r' + " 0 ; (\r" * 300 + "))\r", "(length (list", "= 302")
 check.that("a long result is cut", len(repl.shows("long", "(make-list 99999 0)\r", "cut")) < 11000)
 repl.shows("rows", "(make-list 3 (make-list 20 0))\r", "0)\n (0 0")
 

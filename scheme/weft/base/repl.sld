@@ -7,7 +7,7 @@
   (import (scheme base) (scheme cxr) (scheme eval) (scheme process-context) (scheme repl)
           (srfi 69) (only (srfi 132) list-sort) (weft base help) (weft base pretty) (weft base text)
           (only (weft primitives) %compile %define! %documentation %environment-names %error-kind
-                %error-report %expand %read-located %take-profile fresh-line))
+                %error-report %expand %read-located %take-profile %write-start fresh-line))
   (begin
     (define prompt "weft> ")
     (define longest-result 10000)
@@ -52,11 +52,11 @@
       (%define! (string->symbol (text "$" number)) value (interaction-environment)))
 
     (define (show-value label value)
-      (let* ((whole (written value))
+      (let* ((whole (%write-start value (* 5 longest-result))) ; a character has up to four bytes
              (size (string-length whole)))
         (cond ((> size longest-result)
                (say label " = " (substring whole 0 longest-result) "...")
-               (say "; cut short; (write " label ") shows all " size " characters"))
+               (say "; cut short; (write " label ") shows it all"))
               ((string-search whole "\n") (say label " =") (say whole))
               ((and (> (+ size 6) (columns)) (list? value) (not (string-search whole "#0=")))
                (say label " =")
