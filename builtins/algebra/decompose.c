@@ -50,7 +50,7 @@ WEFT_PRIMITIVE(lu, "lu", "a", 1, 1,
                "triangular one with ones on its diagonal, and an upper triangular one.")
 {
     weft_task task;
-    weft_task_begin(&task, vm, argv, 1);
+    weft_task_begin(&task, vm, argv, 1, WEFT_FOR_PRODUCTS);
     weft_view matrix = weft_task_operand(&task, argv[0]);
     weft_factored system;
     weft_task_factor(&task, matrix, argv[0], &system);
@@ -135,7 +135,7 @@ WEFT_PRIMITIVE(cholesky, "cholesky", "a", 1, 1,
                "symmetric and positive definite.")
 {
     weft_task task;
-    weft_task_begin_square(&task, vm, argv, 1);
+    weft_task_begin_square(&task, vm, argv, 1, WEFT_FOR_PRODUCTS);
     /* The upper factor is L in row-major order, but cuSOLVER is far quicker with the lower. */
     weft_solver_call call = {.routine = WEFT_FACTOR_CHOLESKY, .upper = weft_is_host(task.device)};
     weft_view factor = copy_symmetric(&task, argv[0], call.upper, 0);
@@ -158,7 +158,7 @@ WEFT_PRIMITIVE(
 {
     bool full = full_option(vm, argc, argv);
     weft_task task;
-    weft_task_begin(&task, vm, argv, 1);
+    weft_task_begin(&task, vm, argv, 1, WEFT_FOR_PRODUCTS);
     weft_view a = weft_task_operand(&task, argv[0]);
     int64_t rows = a.shape[0], columns = a.shape[1], reflectors = shorter_extent(a);
     int64_t inner = full ? rows : reflectors;
@@ -184,7 +184,7 @@ WEFT_PRIMITIVE(
 static weft_value solve_eigenproblem(weft_vm *vm, const weft_value *argv, bool vectors)
 {
     weft_task task;
-    weft_task_begin_square(&task, vm, argv, 1);
+    weft_task_begin_square(&task, vm, argv, 1, WEFT_FOR_SPECTRA);
     weft_view matrix = copy_symmetric(&task, argv[0], false, 16);
     weft_view values = weft_task_matrix(&task, matrix.shape[0], 1);
     weft_solver_call call = {.routine = WEFT_SOLVE_EIGEN, .vectors = vectors};
@@ -218,7 +218,7 @@ typedef struct singular_factors {
 
 static void begin_svd(weft_task *task, weft_vm *vm, const weft_value *argv, singular_factors *svd)
 {
-    weft_task_begin(task, vm, argv, 1);
+    weft_task_begin(task, vm, argv, 1, WEFT_FOR_SPECTRA);
     weft_view a = weft_task_operand(task, argv[0]);
     svd->given = a.shape[0] > a.shape[1] ? a : weft_transposed(a);
     svd->work = weft_task_copy(task, svd->given);
@@ -235,11 +235,18 @@ static void check_svd(weft_task *task, const singular_factors *svd, weft_value a
 
 /* cuSOLVER's polar method is many times quicker than its classical one, but perturbs a matrix that
  * is close to singular, and does not scale its input. Gives whether its answer is as good. */
-static bool try_polar_svd(weft_task *task, singular_factors *svd, bool full)
+static bool try_polar_svd(weft_task *task, singular_factors *svd, weft_solver_call call)
 {
-    if (weft_is_host(task->device) || svd->largest < 1e-8 || svd->largest > 1e8)
+    enum { FEWEST_COLUMNS = 48 };
+    if (weft_is_host(task->device) || (!call.vectors && svd->work.shape[1] < FEWEST_COLUMNS) ||
+        svd->largest < 1e-8 || svd->largest > 1e8)
         return false;
-    weft_solver_call call = {.routine = WEFT_FACTOR_POLAR_SVD, .vectors = true, .full = full};
+    /* It may use room for the vectors even if they are not wanted. */
+    if (!call.vectors) {
+        svd->left = weft_task_matrix(task, svd->work.shape[0], svd->work.shape[1]);
+        svd->right_transposed = weft_task_matrix(task, svd->work.shape[1], svd->work.shape[1]);
+    }
+    call.routine = WEFT_FACTOR_POLAR_SVD;
     WEFT_TASK_RUN(task, &call, svd->work, svd->values, svd->left, svd->right_transposed);
     if (weft_task_info(task) == 0 && call.perturbation == 0) {
         svd->right_transposed = weft_transposed(svd->right_transposed);
@@ -264,7 +271,7 @@ WEFT_PRIMITIVE(svd, "svd", "a option ...", 1, WEFT_MANY,
     weft_solver_call call = {.routine = WEFT_FACTOR_SVD, .vectors = true, .full = full};
     if (columns == 0)
         weft_task_fill(&task, weft_diagonal(svd.left), 1);
-    else if (!try_polar_svd(&task, &svd, full))
+    else if (!try_polar_svd(&task, &svd, call))
         WEFT_TASK_RUN(&task, &call, svd.work, svd.values, svd.left, svd.right_transposed);
     check_svd(&task, &svd, argv[0]);
 
@@ -282,7 +289,9 @@ WEFT_PRIMITIVE(singular_values, "singular-values", "a", 1, 1,
     weft_task task;
     singular_factors svd;
     begin_svd(&task, vm, argv, &svd);
-    WEFT_TASK_RUN(&task, &(weft_solver_call){.routine = WEFT_FACTOR_SVD}, svd.work, svd.values);
+    weft_solver_call call = {.routine = WEFT_FACTOR_SVD};
+    if (!try_polar_svd(&task, &svd, call))
+        WEFT_TASK_RUN(&task, &call, svd.work, svd.values);
     check_svd(&task, &svd, argv[0]);
     return weft_task_end(&task, weft_task_result(&task, svd.values, 1));
 }

@@ -123,7 +123,7 @@ WEFT_PRIMITIVE(linear_solve, "linear-solve", "a b", 2, 2,
                "(linear-solve (list->array '((2 0) (0 4))) (list->array '(2 2))) has 1.0 and 0.5")
 {
     weft_task task;
-    weft_task_begin_square(&task, vm, argv, 2);
+    weft_task_begin_square(&task, vm, argv, 2, WEFT_FOR_SYSTEMS);
     int rank = right_side_rank(vm, argv);
     weft_view matrix = weft_task_operand(&task, argv[0]), right = weft_task_operand(&task, argv[1]);
     attempt first = try_solving(&task, argv[0], matrix, right);
@@ -163,7 +163,7 @@ WEFT_PRIMITIVE(matrix_inverse, "matrix-inverse", "a", 1, 1,
                "working precision. To solve a system, linear-solve is quicker and more accurate.")
 {
     weft_task task;
-    weft_task_begin_square(&task, vm, argv, 1);
+    weft_task_begin_square(&task, vm, argv, 1, WEFT_FOR_PRODUCTS);
     weft_view inverse, matrix = weft_task_operand(&task, argv[0]);
     double condition = try_inverting(&task, argv[0], matrix, &inverse);
     if (!(condition < condition_limit(&task))) {
@@ -183,7 +183,7 @@ typedef struct wide_number {
 static wide_number determinant_of(weft_vm *vm, const weft_value *argv)
 {
     weft_task task;
-    weft_task_begin_square(&task, vm, argv, 1);
+    weft_task_begin_square(&task, vm, argv, 1, WEFT_FOR_SYSTEMS);
     weft_view matrix = weft_task_operand(&task, argv[0]);
     weft_factored system;
     weft_task_factor(&task, matrix, argv[0], &system);
@@ -236,30 +236,30 @@ static weft_view solve_by_svd_on_host(weft_task *task, weft_view square, weft_vi
     return right;
 }
 
-static weft_view product_of(weft_task *task, weft_view left, weft_view right)
+/* cuSOLVER has no gelsd, and its eigensolver is several times quicker than its SVD. The symmetric
+ * H = (0 A; A' 0) has A's singular values, with both signs, for eigenvalues, and its pseudoinverse
+ * takes (B; 0) to (0; X). */
+static weft_view solve_by_eigenvectors(weft_task *task, weft_view square, weft_view right,
+                                       double cutoff)
 {
-    weft_view product = weft_task_matrix(task, left.shape[0], right.shape[1]);
-    weft_task_multiply(task, product, left, right);
-    return product;
-}
-
-/* cuSOLVER has no gelsd: X is V diag(1/S) U' B, without the singular values that count as zero. */
-static weft_view solve_by_svd_on_gpu(weft_task *task, weft_view square, weft_view right,
-                                     double cutoff)
-{
-    int64_t order = square.shape[0], count = weft_view_count(&right);
-    weft_view values = weft_task_matrix(task, order, 1);
-    weft_view u = weft_task_matrix(task, order, order), vt = weft_task_matrix(task, order, order);
-    weft_solver_call call = {.routine = WEFT_FACTOR_SVD, .vectors = true};
-    WEFT_TASK_RUN(task, &call, square, values, u, vt);
-    weft_view weights = product_of(task, weft_transposed(u), right);
-    const double *singular = weft_task_read(task, values);
-    double *scaled = weft_task_read(task, weights);
-    for (int64_t i = 0; i < count; i++)
-        scaled[i] =
-            singular[i % order] > cutoff * singular[0] ? scaled[i] / singular[i % order] : 0;
+    int64_t order = square.shape[0], twice = 2 * order, count = twice * right.shape[1];
+    weft_view vectors = weft_task_zeros(task, twice, twice);
+    weft_view values = weft_task_matrix(task, twice, 1), lower = weft_block(vectors, order, twice);
+    lower.offset += order;
+    weft_task_assign(task, weft_block(lower, order, order), weft_transposed(square));
+    weft_solver_call call = {.routine = WEFT_SOLVE_EIGEN, .vectors = true};
+    WEFT_TASK_RUN(task, &call, vectors, values);
+    weft_view weights = weft_task_matrix(task, twice, right.shape[1]);
+    weft_task_multiply(task, weights, weft_transposed(weft_block(vectors, order, twice)), right);
+    const double *ascending = weft_task_read(task, values);
+    double *scaled = weft_task_read(task, weights), least = cutoff * ascending[twice - 1];
+    for (int64_t i = 0; i < count; i++) {
+        double value = ascending[i % twice], opposite = ascending[twice - 1 - i % twice];
+        scaled[i] = fabs(value) > least && fabs(opposite) > least ? scaled[i] / value : 0;
+    }
     weft_task_write(task, weights, scaled, count);
-    return product_of(task, weft_transposed(vt), weights);
+    weft_task_multiply(task, right, lower, weights);
+    return right;
 }
 
 /* Replace the top of RIGHT by the shortest least-squares solution for the triangle R of a QR
@@ -268,28 +268,33 @@ static void solve_triangle(weft_task *task, weft_value array, const weft_factore
                            bool transposed, weft_view right, double cutoff)
 {
     /* The estimate can fall short, and the 1-norm can understate the ratio of singular values. */
-    enum { MARGIN = 10 };
+    enum { MARGIN = 10, LARGEST_DOUBLED = 13000 };
     int64_t order = system->factors.shape[1];
     weft_view triangle = weft_task_copy(task, weft_block(system->factors, order, order));
     WEFT_RUN(task->vm, weft_matrix_clear_triangle(task->stream, &triangle, true));
     double limit = 1 / (MARGIN * fmax(cutoff, weft_task_epsilon(task)));
     double norm = weft_task_summarize(task, triangle).norm;
-    weft_view probes = weft_task_probes(
-        task, weft_task_matrix(task, system->factors.shape[0], weft_task_probe_count(task)));
-    weft_task_solve(task, system, false, probes);
-    if (weft_task_condition(task, system, probes, norm, limit) < limit) {
+    weft_factored alone = {.factors = triangle};
+    weft_view probes =
+        weft_task_probes(task, weft_task_matrix(task, order, weft_task_probe_count(task)));
+    weft_task_solve(task, &alone, false, probes);
+    if (weft_task_condition(task, &alone, probes, norm, limit) < limit) {
         weft_task_solve(task, system, transposed, right);
         return;
     }
     weft_task_check_result(task, triangle);
+    /* With many right sides or a huge order, twice as many rows would be too many for cuSOLVER. */
+    weft_device *device = task->device;
+    if (order > LARGEST_DOUBLED || weft_view_count(&right) > INT32_MAX / 2)
+        weft_task_move(task, weft_device_cpu());
     weft_view top = weft_block(right, order, right.shape[1]), copy = weft_task_copy(task, top);
-    if (transposed)
-        triangle = weft_task_copy(task, weft_transposed(triangle));
+    triangle = weft_task_copy(task, transposed ? weft_transposed(triangle) : triangle);
     weft_view solution = weft_is_host(task->device)
                              ? solve_by_svd_on_host(task, triangle, copy, cutoff)
-                             : solve_by_svd_on_gpu(task, triangle, copy, cutoff);
+                             : solve_by_eigenvectors(task, triangle, copy, cutoff);
     weft_task_check_convergence(task, array);
     weft_task_assign(task, top, solution);
+    weft_task_move(task, device);
 }
 
 /* A QR factorization of A, or of its transpose, leaves a square problem. */
@@ -322,7 +327,7 @@ WEFT_PRIMITIVE(least_squares, "least-squares", "a b option ...", 2, WEFT_MANY,
     weft_value option;
     weft_arg_options(vm, argc, argv, 2, (const char *[]){"cutoff", NULL}, &option);
     weft_task task;
-    weft_task_begin(&task, vm, argv, 2);
+    weft_task_begin(&task, vm, argv, 2, WEFT_FOR_SYSTEMS);
     int rank = right_side_rank(vm, argv);
     const int64_t *shape = weft_arg_array(vm, argv, 0)->shape;
     double cutoff = weft_task_epsilon(&task) * fmax((double)shape[0], (double)shape[1]);

@@ -4,8 +4,6 @@
 #include <float.h>
 #include <math.h>
 
-/* Up to this many elements, LAPACK and two transfers take less time than cuSOLVER's launches. */
-#define SMALL_ELEMENTS (128 * 128)
 /* From this many multiply-adds, a GPU repays the transfers and its own start. */
 #define LARGE_WORK 4e9
 
@@ -25,10 +23,11 @@ static bool has_room(weft_device *device, double elements)
            elements * sizeof(double) * COPIES < (double)free_bytes;
 }
 
-static weft_device *choose_device(const weft_task *task, const weft_view *matrix, int64_t elements)
+static weft_device *choose_device(const weft_task *task, const weft_view *matrix, int64_t elements,
+                                  weft_crossover order)
 {
     weft_device *host = weft_device_cpu();
-    if (elements <= SMALL_ELEMENTS)
+    if (elements <= (int64_t)order * order)
         return host;
     if (task->home != host)
         return has_cusolver(task->home) ? task->home : host;
@@ -60,7 +59,8 @@ void weft_task_move(weft_task *task, weft_device *device)
     task->has_run = false;
 }
 
-void weft_task_begin(weft_task *task, weft_vm *vm, const weft_value *argv, int count)
+void weft_task_begin(weft_task *task, weft_vm *vm, const weft_value *argv, int count,
+                     weft_crossover order)
 {
     const weft_view *matrix = weft_arg_array(vm, argv, 0);
     if (matrix->rank != 2)
@@ -83,15 +83,16 @@ void weft_task_begin(weft_task *task, weft_vm *vm, const weft_value *argv, int c
     task->array_count = 0;
     task->type = type == WEFT_F32 ? WEFT_F32 : WEFT_F64;
     task->home = weft_common_device(vm, count, argv);
-    weft_task_move(task, choose_device(task, matrix, elements));
+    weft_task_move(task, choose_device(task, matrix, elements, order));
 }
 
-void weft_task_begin_square(weft_task *task, weft_vm *vm, const weft_value *argv, int count)
+void weft_task_begin_square(weft_task *task, weft_vm *vm, const weft_value *argv, int count,
+                            weft_crossover order)
 {
     const weft_view *matrix = weft_arg_array(vm, argv, 0);
     if (matrix->rank != 2 || matrix->shape[0] != matrix->shape[1])
         weft_raise_type(vm, argv, 0, "a square matrix");
-    weft_task_begin(task, vm, argv, count);
+    weft_task_begin(task, vm, argv, count, order);
 }
 
 weft_value weft_task_end(weft_task *task, weft_value result)

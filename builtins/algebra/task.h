@@ -24,11 +24,21 @@ typedef struct weft_task {
     int array_count;
 } weft_task;
 
+/* Up to the elements of a square of this order, LAPACK and two transfers take less time than
+ * cuSOLVER's launches. */
+typedef enum weft_crossover {
+    WEFT_FOR_PRODUCTS = 128, /* work that is mostly matrix products, or has large results */
+    WEFT_FOR_SPECTRA = 160,
+    WEFT_FOR_SYSTEMS = 208,
+} weft_crossover;
+
 /* Check that the first COUNT arguments are real arrays, the first of them a matrix, and choose the
  * type and the device. */
-void weft_task_begin(weft_task *task, weft_vm *vm, const weft_value *argv, int count);
+void weft_task_begin(weft_task *task, weft_vm *vm, const weft_value *argv, int count,
+                     weft_crossover order);
 /* The same, for a square matrix. */
-void weft_task_begin_square(weft_task *task, weft_vm *vm, const weft_value *argv, int count);
+void weft_task_begin_square(weft_task *task, weft_vm *vm, const weft_value *argv, int count,
+                            weft_crossover order);
 /* Do the rest of the work on DEVICE. */
 void weft_task_move(weft_task *task, weft_device *device);
 /* Free the temporaries and return RESULT. */

@@ -30,7 +30,7 @@ static weft_gpu_kernel finish_kernel = {
     "        pair v = a[i * step];\n"
     "        CHECK(v.x); CHECK(v.y);\n"
     "        v.x *= scale; v.y *= scale;\n"
-    "        a[i * step] = v;\n"
+    "        if (scale != 1) a[i * step] = v;\n"
     "    }\n"
     "}\n"};
 

@@ -309,7 +309,7 @@ def larger_cases(on_gpu):
 
 
 def weft_times(cases, device, folder, budget):
-    saved = {}
+    saved, entries = {}, {}
 
     def reading(array):
         if id(array) not in saved:
@@ -323,8 +323,8 @@ def weft_times(cases, device, folder, budget):
         if isinstance(operand, Layout):
             return operand.form.format(reading(operand.base))
         if scipy.sparse.issparse(operand):
-            entries = operand.tocoo()
-            parts = " ".join(map(reading, (entries.row, entries.col, entries.data)))
+            found = entries.setdefault(id(operand), operand.tocoo())
+            parts = " ".join(map(reading, (found.row, found.col, found.data)))
             return f"(triplets->sparse '({operand.shape[0]} {operand.shape[1]}) {parts})"
         return f"(array->device {reading(operand)})"
 

@@ -1,4 +1,4 @@
-"""(weft linalg) against NumPy and SciPy. Matrices over 128 by 128 reach cuSOLVER on CUDA."""
+"""(weft linalg) against NumPy and SciPy. Matrices over 208 by 208 reach cuSOLVER on CUDA."""
 
 import itertools
 
@@ -156,7 +156,7 @@ def least_squares_cases(name, a, condition):
 
 
 for dtype, hard in [(np.float64, 1e10), (np.float32, 1e3)]:
-    for order, condition in [(0, 1), (1, 1), (6, 10), (30, hard), (140, 10), (161, hard)]:
+    for order, condition in [(0, 1), (1, 1), (6, 10), (30, hard), (210, 10), (213, hard)]:
         square_cases(order, condition, dtype)
         symmetric_cases(order, condition, dtype)
     for rows, columns, condition in [
@@ -168,20 +168,20 @@ for dtype, hard in [(np.float64, 1e10), (np.float32, 1e3)]:
         (1, 4, 1),
         (9, 5, 10),
         (5, 9, hard),
-        (135, 135, 10),
-        (190, 101, hard),
-        (101, 190, 10),
+        (209, 209, 10),
+        (290, 151, hard),
+        (151, 290, 10),
     ]:
         name = f"{dtype.__name__} {rows} by {columns}"
         a = conditioned(rows, columns, condition, dtype)
         decomposition_cases(name, a)
         least_squares_cases(name, a, condition)
-    for rows, columns in [(8, 6), (150, 130), (130, 150)]:
+    for rows, columns in [(8, 6), (220, 200), (200, 220)]:
         name = f"{dtype.__name__} {rows} by {columns} of rank 3"
         a = (random.integers(-3, 4, (rows, 3)) @ random.integers(-3, 4, (3, columns))).astype(dtype)
         decomposition_cases(name, a)
         least_squares_cases(name, a, 10)
-    tiny = np.eye(140, dtype=dtype)
+    tiny = np.eye(210, dtype=dtype)
     tiny[5:7, 5] = np.finfo(dtype).tiny / 64
     decomposition_cases(f"{dtype.__name__} with a subnormal pivot", tiny)
     batch.case(
@@ -189,7 +189,7 @@ for dtype, hard in [(np.float64, 1e10), (np.float32, 1e3)]:
         f"(determinant {given(tiny)})",
         lambda d, pivot=tiny[5, 5]: d[0] == pivot,
     )
-    decomposition_cases(f"{dtype.__name__} zeros", np.zeros((140, 130), dtype))
+    decomposition_cases(f"{dtype.__name__} zeros", np.zeros((210, 209), dtype))
 
 hilbert = scipy.linalg.hilbert(10)
 batch.case(
@@ -209,8 +209,8 @@ batch.case(
 )
 batch.case(
     "a host operand joins the other one",
-    f"(linear-solve {batch.array(2 * np.eye(140), 'host')} {given(np.ones(140))})",
-    lambda x: close(x, np.full(140, 0.5), 0),
+    f"(linear-solve {batch.array(2 * np.eye(210), 'host')} {given(np.ones(210))})",
+    lambda x: close(x, np.full(210, 0.5), 0),
 )
 batch.case(
     "a determinant survives partial products that overflow",
@@ -219,7 +219,7 @@ batch.case(
 )
 batch.case(
     "a singular matrix has determinant zero",
-    f"(let ((a {given(np.ones((140, 140)))})) (values (determinant a) (call-with-values (lambda () (log-determinant a)) +)))",
+    f"(let ((a {given(np.ones((210, 210)))})) (values (determinant a) (call-with-values (lambda () (log-determinant a)) +)))",
     lambda d, total: d[0] == 0 and total[0] == -np.inf,
 )
 batch.case(
@@ -228,7 +228,7 @@ batch.case(
     lambda x: close(x, [1, 0], 4),
 )
 
-for order in [5, 140]:
+for order in [5, 210]:
     good = conditioned(order, order, 10, np.float64)
     ones = given(np.ones(order))
     units = np.geomspace(1e-15, 1e15, order)
@@ -288,7 +288,7 @@ for order in [5, 140]:
         "overflows",
     )
 
-for order, dtype, decades in [(5, float, 40), (12, np.float32, 8), (30, float, 40), (140, float, 40)]:
+for order, dtype, decades in [(5, float, 40), (12, np.float32, 8), (30, float, 40), (210, float, 40)]:
     gaps = np.subtract.outer(np.arange(order), np.arange(order))
     for name, kept in [
         ("banded", abs(gaps) < 2),
@@ -311,7 +311,7 @@ def embedded(block, order):
     return matrix
 
 
-for order in [3, 140]:
+for order in [3, 210]:
     plain = embedded([[2e-20, 1, 1], [1, 1, 2], [1, 2, 1]], order)
     units, x = np.r_[1e20, np.ones(order - 1)], np.arange(1.0, order + 1)
     for name, left, right in [("row", units, units**0), ("column", units**0, units)]:

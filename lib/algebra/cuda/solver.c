@@ -105,7 +105,7 @@ static weft_rt_status run_svd(handles *self, weft_solver_call *call)
         signed char job = (signed char)(call->vectors ? (call->full ? 'A' : 'S') : 'N');
         RUN_64_BIT(cusolverDnXgesvd, job, job, FACTORS);
     }
-    cusolverEigMode_t job = CUSOLVER_EIG_MODE_VECTOR;
+    cusolverEigMode_t job = call->vectors ? CUSOLVER_EIG_MODE_VECTOR : CUSOLVER_EIG_MODE_NOVECTOR;
     RESERVE(cusolverDnXgesvdp, job, !call->full, FACTORS);
     return SOLVER(cusolverDnXgesvdp, self->solver, self->parameters, job, !call->full, FACTORS,
                   WORKSPACES_AND_INFO, &call->perturbation);
