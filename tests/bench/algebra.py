@@ -221,7 +221,8 @@ def sparse_cases(side):
     grid, size = scipy.sparse.kronsum(line, line).tocsr(), side * side
     yield product_case("grid", grid)
     yield product_case("grid", grid, 16)
-    yield from pattern_cases("scattered", size // 4, *random.integers(size // 4, size=(2, 4 * size)))
+    places = random.integers(size // 4, size=(2, 4 * size))
+    yield from pattern_cases("scattered", size // 4, *places)
     yield Case(
         f"conjugate-gradient {size}",
         "(conjugate-gradient a b 'tolerance 1e-8)",
@@ -247,7 +248,8 @@ def uneven_sparse_cases(size):
     few = size // 20
     yield from pattern_cases("empty rows", size, columns[-few:], columns[:few], [], np.float32)
     yield from pattern_cases("one row", size, np.full(size, 7), columns[:size])
-    yield product_case("dense", scipy.sparse.random(2000, 2000, 0.02, "csr", random_state=1), 500)
+    block = scipy.sparse.csr_matrix(np.maximum(normal((size // 50,) * 2) - 2, 0))
+    yield product_case("dense", block, 500)
 
 
 def small_cases():
@@ -308,7 +310,7 @@ def larger_cases(on_gpu):
     yield from uneven_sparse_cases(100000)
 
 
-def weft_times(cases, device, folder, budget):
+def write_script(cases, folder, budget):
     saved, entries = {}, {}
 
     def reading(array):
@@ -339,6 +341,10 @@ def weft_times(cases, device, folder, budget):
             for case in cases
         )
     )
+    return script
+
+
+def weft_times(script, device):
     process = check.weft("--device", device, script, timeout=None)
     print(process.stderr, end="")
     return [tuple(map(float, line[1:-1].split())) for line in process.stdout.splitlines()]
@@ -387,10 +393,9 @@ def peer_call(case, modules):
             return modules.upload(operand)
         return operand.view(modules.upload(operand.base)) if operand.view else operand.base
 
-    first, *others = [placed(operand) for operand in case.operands] or [None]
-    if any(isinstance(operand, Layout) and not operand.view for operand in case.operands):
-        return lambda: case.peer(modules, modules.upload(first), *others)
-    operands = [first, *others][: len(case.operands)]
+    operands = [placed(operand) for operand in case.operands]
+    if "on_host" in case.name:
+        return lambda: case.peer(modules, modules.upload(operands[0]), *operands[1:])
     return lambda: case.peer(modules, *operands)
 
 
@@ -400,7 +405,7 @@ def peer_times(cases, modules, budget):
 
 
 def print_table(titles, cases, ours, theirs):
-    rows = [(their[0] / our[0], case.name, our, their) for case, our, their in zip(cases, ours, theirs)]
+    rows = [(peer[0] / our[0], c.name, our, peer) for c, our, peer in zip(cases, ours, theirs)]
     print(f"\n{'':60}{titles[0] + ' ms':>12}{titles[1] + ' ms':>12}{'ratio':>8}")
     for ratio, name, (our, our_sum), (their, their_sum) in sorted(rows):
         mark = "" if np.isclose(our_sum, their_sum, rtol=0.01) else " WRONG"
@@ -455,22 +460,24 @@ def main(folder):
 
     if "cpu" in tables:
         cases = chosen([*small_cases(), *larger_cases(False), market_case(folder)])
-        ours = weft_times(cases, "cpu", folder, budget)
+        ours = weft_times(write_script(cases, folder, budget), "cpu")
         print_table(("weft", "SciPy"), cases, ours, peer_times(cases, scipy_modules(), budget))
     if "cuda" in tables and "cuda:" in devices:
         modules, cases = cupy_modules(), chosen(small_cases())
         # CuPy compiles dozens of kernels on first use, so it does while the operands are made.
-        with concurrent.futures.ThreadPoolExecutor(8) as pool:
-            for case in reversed(cases):
+        with concurrent.futures.ThreadPoolExecutor(12) as pool:
+            for case in chosen([*reversed(cases), *uneven_sparse_cases(999), *oblong_cases(3, 9)]):
                 pool.submit(peer_call(case, modules))
             cases += chosen(larger_cases(True))
-        ours = weft_times(cases, "cuda", folder, gpu_budget)
+            script = write_script(cases, folder, gpu_budget)
+        ours = weft_times(script, "cuda")
         print_table(("weft", "CuPy"), cases, ours, peer_times(cases, modules, gpu_budget))
     if "opencl" in tables and "cuda:" in devices:
         # Containers often have NVIDIA's driver without the file that names it to the loader.
         os.environ["OCL_ICD_VENDORS"] = "libnvidia-opencl.so.1"
         cases = chosen(kernel_cases())
-        times = [weft_times(cases, device, folder, gpu_budget) for device in ["opencl", "cuda"]]
+        script = write_script(cases, folder, gpu_budget)
+        times = [weft_times(script, device) for device in ["opencl", "cuda"]]
         print_table(("OpenCL", "CUDA"), cases, *times)
 
 
