@@ -1,5 +1,6 @@
 /* copy.c: choosing the route of a copy or a fill. */
 #include "lib/cpu/cpu.h"
+#include "lib/cpu/plane.h"
 
 #include <string.h>
 
@@ -131,15 +132,26 @@ weft_rt_status weft_view_check_writable(const weft_view *view)
 /* Whether a little host memory can be touched now, with nothing to order or record. */
 static bool is_at_hand(const weft_view *view)
 {
-    const weft_buffer *buffer = view->buffer;
-    return is_on_host(view) && buffer->claim_count == 0 && !buffer->taint && !weft_tracing &&
-           !weft_cpu_injecting && bytes_of(view) <= WEFT_PAGED_BYTES &&
-           weft_view_is_contiguous(view);
+    return weft_view_at_hand(view) && !weft_tracing && !weft_cpu_injecting &&
+           bytes_of(view) <= WEFT_PAGED_BYTES;
 }
 
-static char *address_of(const weft_view *view)
+/* False if the copy needs planning. */
+static bool copy_at_hand(const weft_view *to, const weft_view *from)
 {
-    return (char *)view->buffer->data + (size_t)view->offset * weft_dtype_size(view->type);
+    if (weft_view_is_contiguous(to) && weft_view_is_contiguous(from)) {
+        memmove(weft_view_at_hand(to), weft_view_at_hand(from), bytes_of(to));
+        return true;
+    }
+    if (to->rank > 2 || weft_view_overlaps(to, from))
+        return false;
+    int64_t size = (int64_t)weft_dtype_size(to->type);
+    weft_copy_axis axes[2] = {{1, 0, 0}};
+    for (int k = 0; k < to->rank; k++)
+        axes[2 - to->rank + k] =
+            (weft_copy_axis){to->shape[k], to->strides[k] * size, from->strides[k] * size};
+    weft_copy_plane(weft_view_at_hand(to), weft_view_at_hand(from), axes[0], axes[1], size);
+    return true;
 }
 
 weft_rt_status weft_copy(weft_stream *stream, const weft_view *to, const weft_view *from)
@@ -151,10 +163,8 @@ weft_rt_status weft_copy(weft_stream *stream, const weft_view *to, const weft_vi
         return weft_rt_fail(WEFT_RT_BAD_ARGUMENT, "the two ends of a copy differ in type or shape");
     if (weft_view_count(to) == 0)
         return WEFT_RT_OK;
-    if (is_at_hand(to) && is_at_hand(from)) {
-        memmove(address_of(to), address_of(from), bytes_of(to));
+    if (is_at_hand(to) && is_at_hand(from) && copy_at_hand(to, from))
         return WEFT_RT_OK;
-    }
     weft_device *to_device = to->buffer->device, *from_device = from->buffer->device;
     if (to_device != from_device && !is_on_host(to) && !is_on_host(from))
         return copy_by_way_of(weft_device_cpu(), stream, to, from);
@@ -192,8 +202,8 @@ weft_rt_status weft_fill(weft_stream *stream, const weft_view *to, const void *e
     WEFT_RT_TRY(weft_view_check(to));
     if (weft_view_count(to) == 0)
         return WEFT_RT_OK;
-    if (is_at_hand(to)) {
-        weft_cpu_repeat(address_of(to), bytes_of(to), element, weft_dtype_size(to->type));
+    if (is_at_hand(to) && weft_view_is_contiguous(to)) {
+        weft_cpu_repeat(weft_view_at_hand(to), bytes_of(to), element, weft_dtype_size(to->type));
         return WEFT_RT_OK;
     }
     WEFT_RT_TRY(weft_stream_choose(stream, to->buffer->device, &stream));

@@ -10,6 +10,9 @@
 
 enum { VECTOR = 32, BLOCK_BYTES = 2048, GRAIN_BYTES = 512 * 1024 };
 
+/* The elements of a line may be this far apart, and are then copied together. */
+enum { MOST_APART = 64 };
+
 typedef struct search {
     weft_dtype type;
     bool greatest;
@@ -203,23 +206,36 @@ WEFT_PRIMITIVE(dense_extremum, "%dense-extremum", "array greatest? position?", 3
 
 WEFT_PRIMITIVE(
     dense_row_positions, "%dense-row-positions", "array greatest? axis", 3, 3,
-    "Like %dense-extremum, but return the array of the positions along AXIS, or #f unless\n"
-    "that is the last axis and is not very short.")
+    "Like %dense-extremum, but return the array of the positions along AXIS. Return #f if that\n"
+    "is very short, or has enough elements after it for a kernel to be quicker.")
 {
 #ifdef __x86_64__
     search task;
     const weft_view *view = start_search(vm, argv[0], argv[1], &task);
-    if (!view || view->rank == 0 ||
-        (argv[2] != weft_fixnum(-1) && argv[2] != weft_fixnum(view->rank - 1)))
+    int64_t axis = weft_fixnum_value(argv[2]);
+    if (!view || !weft_is_fixnum(argv[2]) || axis < -view->rank || axis >= view->rank)
         return WEFT_FALSE;
-    task.piece_bytes = view->shape[view->rank - 1] * task.element_bytes;
-    if (task.piece_bytes >= VECTOR) {
-        weft_value result =
-            weft_array_new_host(vm, WEFT_S64, view->rank - 1, view->shape, (void **)&task.found);
-        weft_parallel_for(task.bytes / task.piece_bytes,
-                          GRAIN_BYTES / (task.piece_bytes + BLOCK_BYTES / 2), search_pieces, &task);
-        return weft_array_result(vm, result);
+    axis += axis < 0 ? view->rank : 0;
+    int64_t length = view->shape[axis], apart = length > 1 ? view->strides[axis] : 0;
+    task.piece_bytes = length * task.element_bytes;
+    if (task.piece_bytes < VECTOR || apart > MOST_APART)
+        return WEFT_FALSE;
+    weft_view lines = *view;
+    weft_view_remove_axis(&lines, (int)axis);
+    weft_value result =
+        weft_array_new_host(vm, WEFT_S64, lines.rank, lines.shape, (void **)&task.found);
+    weft_value rows = argv[0];
+    if (apart > 1) {
+        lines.shape[lines.rank] = length;
+        lines.strides[lines.rank++] = apart;
+        rows = weft_array_copy(vm, weft_array_share(vm, argv[0], &lines), weft_device_cpu());
+        task.data = weft_host_data(vm, weft_array_view(vm, rows), WEFT_READ);
     }
-#endif
+    weft_parallel_for(task.bytes / task.piece_bytes,
+                      GRAIN_BYTES / (task.piece_bytes + BLOCK_BYTES / 2), search_pieces, &task);
+    weft_array_discard(vm, rows, argv[0]);
+    return weft_array_result(vm, result);
+#else
     return WEFT_FALSE;
+#endif
 }

@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#define BUSY_NANOSECONDS 4000
 #define SPIN_NANOSECONDS 50000
 #define PIECES_PER_THREAD 8
 
@@ -96,14 +97,25 @@ static job *find_job(void)
     return work;
 }
 
+/* One turn of a wait that began at START. False once it is time to sleep. The thread that is
+ * awaited may need this very core, so a longer wait offers it. */
+static bool spin(int64_t start)
+{
+    int64_t waited = weft_rt_nanoseconds() - start;
+    if (waited < BUSY_NANOSECONDS)
+        weft_cpu_relax();
+    else
+        sched_yield();
+    return waited < SPIN_NANOSECONDS;
+}
+
 /* Jobs come in bursts, and waking a thread takes longer than many of them. */
 static void await_posting(void)
 {
     unsigned seen = pool.postings;
     pthread_mutex_unlock(&pool.lock);
-    for (int64_t end = weft_rt_nanoseconds() + SPIN_NANOSECONDS;
-         pool.postings == seen && weft_rt_nanoseconds() < end;)
-        weft_cpu_relax();
+    for (int64_t start = weft_rt_nanoseconds(); pool.postings == seen && spin(start);)
+        continue;
     for (int tries = 0; pthread_mutex_trylock(&pool.lock) != 0; tries++) {
         if (tries == 1000) {
             pthread_mutex_lock(&pool.lock);
@@ -156,9 +168,8 @@ static void post(job *work, int helpers)
 
 static void retire(job *work)
 {
-    for (int64_t end = weft_rt_nanoseconds() + SPIN_NANOSECONDS;
-         work->helpers > 0 && weft_rt_nanoseconds() < end;)
-        weft_cpu_relax();
+    for (int64_t start = weft_rt_nanoseconds(); work->helpers > 0 && spin(start);)
+        continue;
     pthread_mutex_lock(&pool.lock);
     job **link = &pool.jobs;
     while (*link != work)

@@ -83,9 +83,9 @@ INLINE void transpose(char *to, const char *from, axis rows, axis columns, int64
     for (int64_t first = 0; first < columns.length; first += band) {
         int64_t end = first + band < columns.length ? first + band : columns.length;
         for (int64_t i = 0; i < rows.length; i += side) {
-            int64_t row = i < last_row ? i : last_row;
+            int64_t row = side == 1 || i < last_row ? i : last_row;
             for (int64_t j = first; j < end; j += side) {
-                int64_t column = j < last_column ? j : last_column;
+                int64_t column = side == 1 || j < last_column ? j : last_column;
                 transpose_square(to + row * rows.to_step + column * size, rows.to_step,
                                  from + row * size + column * columns.from_step, columns.from_step,
                                  size);

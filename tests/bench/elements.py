@@ -22,7 +22,7 @@ OPERANDS += [
     ("text_of", "(lambda (a) (let ((port (open-output-string))) (write a port) (get-output-string port)))", "repr"),
     ("relax", "(lambda (u) (do ((k 0 (+ k 1)) (u u (array+ (array* u 0.5) (array* y 0.25)))) ((= k 10) u)))",
      "lambda u, y=y: [u := u * 0.5 + y * 0.25 for _ in range(10)][-1]"),
-    ("state", "x", "[x]"), ("x_twin", "(array-copy x)", "x.copy()"),
+    ("state", "x", "[x]"), ("slot", "(vector x)", "[x]"), ("x_twin", "(array-copy x)", "x.copy()"),
 ]
 
 CASES = [
@@ -54,8 +54,10 @@ CASES = [
     ("make", "(make-array (list side side) 'type 'f32 'fill 1.5)", "np.full((side, side), 1.5, 'f4')"),
     ("multiply and add", "(array+ (array* x y) x)", "x * y + x"),
     ("ten steps", "(relax x)", "relax(x)"),
-    ("a step of a global", "(begin (set! state (array+ (array* state 0.0) y)) state)",
-     "(state.append(state.pop() * 0.0 + y), state[0])[1]"),
+    ("a step of a global", "(begin (set! state (array+ (array* state 0.0) y)) (array-ref state 0))",
+     "state.append(state.pop() * 0.0 + y) or state[0][0]"),
+    ("a step through a vector", "(begin (vector-set! slot 0 (array+ (array* (vector-ref slot 0) 0.0) y)) 0)",
+     "slot.append(slot.pop() * 0.0 + y) or 0"),
     ("standardise", "(array/ (array- m (array-mean m 'axis 0)) (array-deviation x))", "(m - m.mean(0)) / x.std()"),
 ]
 

@@ -1,7 +1,7 @@
 ;;; (weft kernel cpu-loops): the loops around a program's functions on the CPU.
 ;;;
 ;;; They only ever see dense runs of elements. Strides, tiles and the order of a reduction belong
-;;; to the drivers in builtins/kernel/cpu.c, so one short text serves every layout.
+;;; to the drivers of builtins/kernel/driver.h, so one short text serves every layout.
 (define-library (weft kernel cpu-loops)
   (export render-cpu-loops)
   (import (scheme base) (srfi 1) (weft kernel request) (weft kernel program) (weft kernel code)
