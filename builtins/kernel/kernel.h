@@ -134,6 +134,7 @@ static inline const int64_t *weft_space_strides(const weft_space *space, int axi
 }
 
 void weft_space_init(weft_space *space, const weft_kernel_call *call);
+void weft_space_swap_axes(weft_space *space, int a, int b);
 /* Insert axes of extent 1 at FIRST until there are LEAST from there on. */
 void weft_space_add_filler(weft_space *space, int first, int least);
 /* Whether there is one axis, along which no operand has gaps. */

@@ -4,7 +4,7 @@
 
 enum {
     LONGEST_FOLDED_ROW = 256,
-    TRANSPOSED_COLUMNS = 64,
+    TRANSPOSED_COLUMNS = 256,
     STREAMED_BYTES = 24 << 20,
     STREAMED_TILE_BYTES = 8192,
 };
@@ -176,6 +176,14 @@ static bool is_dense_in_runs(const job *work, int operand)
     return true;
 }
 
+static int count_dense(const weft_space *space, int axis)
+{
+    int count = 0;
+    for (int k = 0; k < space->operands; k++)
+        count += weft_space_strides(space, axis)[k] == 1;
+    return count;
+}
+
 void weft_plan_cpu_map(job *work, const weft_kernel_call *call, int64_t grain, weft_launch *launch)
 {
     weft_space *space = &work->space;
@@ -190,6 +198,8 @@ void weft_plan_cpu_map(job *work, const weft_kernel_call *call, int64_t grain, w
     }
     weft_space_add_filler(space, 0, 2);
     bool transposed = weft_space_prepare_tiles(space, call);
+    if (transposed && count_dense(space, space->rank - 2) > count_dense(space, space->rank - 1))
+        weft_space_swap_axes(space, space->rank - 2, space->rank - 1);
     work->driver = drive_map;
     fold_row(work, call->indexed, transposed ? weft_smaller(grain, SHORT_ROW) : grain);
     for (int k = 0; k < space->operands; k++)

@@ -24,7 +24,7 @@ static void append_axis(weft_space *space, const weft_kernel_call *call, int ori
     space->shape[space->rank++] = call->shape[origin];
 }
 
-static void swap_axes(weft_space *space, int a, int b)
+void weft_space_swap_axes(weft_space *space, int a, int b)
 {
     for (int k = 0; k < space->operands; k++) {
         int64_t stride = strides_at(space, a)[k];
@@ -45,7 +45,7 @@ static void sort_by_stride(weft_space *space, int first)
         for (int at = axis;
              at > first && llabs(strides_at(space, at - 1)[0]) < llabs(strides_at(space, at)[0]);
              at--)
-            swap_axes(space, at - 1, at);
+            weft_space_swap_axes(space, at - 1, at);
 }
 
 static void merge_axes(weft_space *space, int first)
@@ -58,7 +58,7 @@ static void merge_axes(weft_space *space, int first)
                 strides_at(space, last)[k] == strides_at(space, axis)[k] * space->shape[axis];
         int64_t extent = space->shape[axis] * (continues ? space->shape[last] : 1);
         last += !continues;
-        swap_axes(space, last, axis);
+        weft_space_swap_axes(space, last, axis);
         space->shape[last] = extent;
     }
     space->rank = last + 1;
@@ -71,7 +71,7 @@ void weft_space_add_filler(weft_space *space, int first, int least)
         space->origin[space->rank] = WEFT_MAX_RANK;
         space->shape[space->rank] = 1;
         for (int axis = space->rank++; axis > first; axis--)
-            swap_axes(space, axis - 1, axis);
+            weft_space_swap_axes(space, axis - 1, axis);
     }
 }
 
@@ -122,7 +122,7 @@ bool weft_space_prepare_tiles(weft_space *space, const weft_kernel_call *call)
         for (int axis = 0; axis < last && llabs(strides_at(space, last)[k]) > 1; axis++) {
             if (llabs(strides_at(space, axis)[k]) == 1 &&
                 space->shape[axis] >= SHORTEST_TILED_EXTENT) {
-                swap_axes(space, axis, last - 1);
+                weft_space_swap_axes(space, axis, last - 1);
                 return true;
             }
         }
