@@ -2,7 +2,7 @@
 ;;;
 ;;; A long line is cut into chunks. The totals of the chunks are scanned first, by the same method,
 ;;; and then each chunk on its own. Rounding errors so grow with the chunk, not with the line. A GPU
-;;; has a kernel of its own for long rows, in (weft kernel gpu-loops).
+;;; has a kernel of its own for long rows, in (weft kernel gpu-scans).
 (define-library (weft array scan)
   (export array-scan array-cumulative-sum array-cumulative-product)
   (import (scheme base) (weft options) (weft array core) (weft array lines) (weft kernel)

@@ -1,6 +1,6 @@
 ;;; (weft kernel arithmetic): the typed meaning of the procedures on numbers.
 (define-library (weft kernel arithmetic)
-  (export arithmetic-rules numbers-equal numbers-identical exact-value? integer-scalar)
+  (export arithmetic-rules numbers-identical exact-value? integer-scalar)
   (import (scheme base) (scheme inexact) (scheme complex) (srfi 1) (srfi 151) (weft kernel)
           (weft kernel types) (weft kernel code) (weft kernel values) (weft kernel inputs)
           (weft kernel rule) (weft kernel weak) (weft kernel prelude))

@@ -3,7 +3,7 @@
 ;;; A map has `element', from its operands and indices to its outputs. In a reduction `element'
 ;;; gives accumulators, `combine' joins two sets of them, and `finish' turns one into the outputs.
 (define-library (weft kernel program)
-  (export make-program program? program-kind program-operands program-index-count program-fields
+  (export make-program program-kind program-operands program-index-count program-fields
           program-arrays program-functions program-outputs program-accumulators program-sites
           program-steps program-commutative? program-cost program-loops? program-endless? program-pure?
           program-width program-refusal program-uses? fold-program

@@ -1,6 +1,6 @@
 ;;; (weft kernel rule): how the compiler's own translation of a procedure is written.
 (define-library (weft kernel rule)
-  (export rule rule-procedure apply-rule rule-memo call-value call-procedure)
+  (export rule rule-procedure apply-rule rule-memo call-procedure)
   (import (scheme base) (weft kernel code) (weft kernel inputs))
   (begin
     (define-record-type translation

@@ -6,10 +6,10 @@
 ;;;   real     a literal or captured real, which takes the type of any float that it meets
 ;;; A complex number is two scalars, so it has no type here.
 (define-library (weft kernel types)
-  (export float-type? integer-type? unsigned-type? weak-type? promote float-type-for
+  (export float-type? integer-type? unsigned-type? promote float-type-for
           representation type-bits type-least type-greatest wrap-integer
           complex-element? element-part-type element-type-for element-bytes)
-  (import (scheme base))
+  (import (scheme base) (only (weft array core) element-bytes))
   (begin
     (define (float-type? type) (and (memq type '(f32 f64 real)) #t))
     (define (integer-type? type) (not (or (float-type? type) (eq? type 'bool))))
@@ -59,9 +59,6 @@
 
     (define (element-part-type element)
       (case element ((c64) 'f32) ((c128) 'f64) (else element)))
-
-    (define (element-bytes element)
-      (* (if (complex-element? element) 2 1) (quotient (type-bits (element-part-type element)) 8)))
 
     (define (element-type-for type complex?)
       (cond (complex? (if (eq? type 'f32) 'c64 'c128))

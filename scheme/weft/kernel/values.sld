@@ -3,8 +3,8 @@
 ;;; Only scalars exist when the kernel runs. Complex numbers, multiple values, lists, symbols and
 ;;; procedures are taken apart beforehand. A number's shape is a type, or (complex . type).
 (define-library (weft kernel values)
-  (export make-complex complex-value? complex-real complex-imaginary numeric? truth
-          make-tuple tuple? tuple-items value->list list->value
+  (export make-complex complex-value? complex-imaginary numeric? truth
+          make-tuple value->list list->value
           make-table table? table-items choice? for-either when-true
           make-opaque opaque? unspecified expect describe
           shape-of shape-beside shape-type complex-shape? map-shape promote-shapes join-shapes coerce
