@@ -424,6 +424,9 @@ typedef struct weft_launch {
      * skipped. */
     uint32_t grid[3], block[3];
     size_t shared_bytes;
+    /* CUDA from 9.0: every thread begins with `griddepcontrol.wait`. The driver
+     * then leaves the waiting to it, which makes the launch cheaper. */
+    bool awaits_earlier_work;
     /* CPU: the index range, and the fewest indices worth a thread: some 20
      * microseconds of work (0 means 32768). Ranges start at multiples of grain.
      * Up to 64 grains on an idle stream are done before the launch returns. */

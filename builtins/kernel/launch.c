@@ -78,6 +78,8 @@ void weft_kernel_start(weft_vm *vm, const weft_kernel_call *call, weft_kernel *k
         add_value(&list, &stop.seen, sizeof stop.seen);
         launch->fault_sites = launch->fault_sites ?: "";
     }
+    /* The compiler may move a load through a restricted pointer ahead of the wait. */
+    launch->awaits_earlier_work = call->captured_count == 0;
     launch->arguments = list.items;
     launch->argument_count = list.count;
     WEFT_RUN(vm, weft_kernel_launch(call->stream, kernel, launch));

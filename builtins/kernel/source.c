@@ -11,6 +11,7 @@ typedef struct parameter {
 
 typedef struct source_kernel {
     weft_kernel *kernel;
+    bool is_own; /* its text is from (weft kernel written) */
     int count;
     parameter parameters[MOST_PARAMETERS];
 } source_kernel;
@@ -64,6 +65,7 @@ WEFT_PRIMITIVE(source_compile, "%source-compile", "text entry parameters device 
     source_kernel *source = (source_kernel *)WEFT_AS(weft_foreign, handle)->extra;
     for (weft_value rest = argv[2]; rest != WEFT_NIL; rest = weft_cdr(rest))
         source->parameters[source->count++] = parse_parameter(vm, weft_car(rest));
+    source->is_own = argv[5] == WEFT_FALSE;
     weft_device *device = weft_to_device(vm, argv[3]);
     const char *options = weft_arg_text(vm, argv, 4);
     WEFT_RUN(vm, weft_kernel_compile(device, text, entry, options, &source->kernel));
@@ -149,7 +151,8 @@ WEFT_PRIMITIVE(source_launch, "%source-launch", "kernel arguments", 2, 2,
                    weft_format(vm, "the kernel takes %d arguments, not %d", source->count, count));
     weft_argument arguments[MOST_PARAMETERS];
     weft_element numbers[MOST_PARAMETERS];
-    weft_launch launch = {.arguments = arguments, .argument_count = count};
+    weft_launch launch = {
+        .arguments = arguments, .argument_count = count, .awaits_earlier_work = source->is_own};
     parse_geometry(vm, (int)weft_length(vector), given, count, &launch);
     weft_device *device = weft_kernel_device(source->kernel);
     for (int i = 0; i < count; i++) {

@@ -220,15 +220,20 @@ static weft_rt_status fill(void *device, void *stream, void *memory, size_t offs
                           weft_cuda.cuMemsetD32Async(to, word, bytes / sizeof word, stream));
 }
 
-static CUresult launch_function(CUfunction function, CUstream stream, const weft_launch *geometry,
-                                void **arguments)
+static CUresult launch_function(const weft_cuda_device *gpu, CUfunction function, CUstream stream,
+                                const weft_launch *geometry, void **arguments)
 {
     const uint32_t *grid = geometry->grid, *block = geometry->block;
     unsigned shared = (unsigned)geometry->shared_bytes;
+    CUlaunchAttribute early = {.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+                               .value.programmaticStreamSerializationAllowed = 1};
+    CUlaunchConfig launch = {grid[0],  grid[1],
+                             grid[2],  block[0],
+                             block[1], block[2],
+                             shared,   stream,
+                             &early,   geometry->awaits_earlier_work && gpu->architecture >= 90};
     for (bool raised = false;; raised = true) {
-        CUresult result =
-            weft_cuda.cuLaunchKernel(function, grid[0], grid[1], grid[2], block[0], block[1],
-                                     block[2], shared, stream, arguments, NULL);
+        CUresult result = weft_cuda.cuLaunchKernelEx(&launch, function, arguments, NULL);
         /* Past 48 KiB with its static part, a function's limit has to be raised first. */
         if (result != CUDA_ERROR_INVALID_VALUE || shared == 0 || raised)
             return result;
@@ -248,7 +253,7 @@ static weft_rt_status launch(void *device, void *stream, void *function,
         arguments[i] = parameter->is_memory ? &addresses[i] : parameter->data;
     }
     return WEFT_CUDA_CALL(device, "launch the kernel",
-                          launch_function(function, stream, args->geometry, arguments));
+                          launch_function(device, function, stream, args->geometry, arguments));
 }
 
 static const char dialect[] = "#define KERNEL extern \"C\" __global__\n"

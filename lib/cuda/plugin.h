@@ -53,7 +53,7 @@ weft_rt_status weft_cuda_bind(void *library, const char *const *names, void *tab
     X(cuStreamWaitEvent) X(cuEventCreate) X(cuEventRecord) X(cuEventQuery) X(cuEventElapsedTime)   \
     X(cuEventDestroy) X(cuMemcpyAsync) X(cuMemcpy2DAsync) X(cuMemsetD8Async) X(cuMemsetD32Async)   \
     X(cuModuleLoadData) X(cuModuleUnload) X(cuModuleGetFunction) X(cuFuncSetAttribute)             \
-    X(cuLaunchKernel)
+    X(cuLaunchKernelEx)
 /* clang-format on */
 
 extern struct weft_cuda_driver {

@@ -73,6 +73,7 @@
                                        buffers)
                                   (and (polls? program) "const volatile u32 *stops, u32 seen")
                                   (and (faults? program) "GLOBAL struct fault *faults, s32 slot")))
+              "AWAIT_EARLIER_WORK();"
               "const struct parameters *const p = &given;"
               (and offsets? (map (lambda (buffer) (substitute "$0 += $0_offset;" (cdr buffer))) buffers))
               (and (layout-aligned? layout) (alignments program))

@@ -37,7 +37,8 @@
             "if (second) b = next, right++; else a = next, left++; \\"
             "} \\"
             "}"
-            "#define TILE_VARIABLES \\"
+            "#define BEGIN_TILE \\"
+            "AWAIT_EARLIER_WORK(); \\"
             "SHARED key keys[TILE + ITEMS + 1]; \\"
             "SHARED unsigned short places[POSITIONS ? TILE + ITEMS : 1]; \\"
             "const u32 block = BLOCK(0); \\"
@@ -53,7 +54,7 @@
       (list
        (substitute "KERNEL sort_runs(GLOBAL key *to, GLOBAL const key *from, $0s64 width, s64 total, s32 run, s32 group) {"
                    (if positions? "GLOBAL s64 *to_positions, " ""))
-       "TILE_VARIABLES;"
+       "BEGIN_TILE;"
        "const u32 runs = (u32)((width + run - 1) / run);"
        "const s64 along = (s64)(block % runs) * run, base = block / runs * width * group + along;"
        "const s32 size = (s32)min((s64)run * group, runs > 1 ? width - along : total - base);"
@@ -96,7 +97,7 @@
       (list
        (substitute "KERNEL merge_pairs(GLOBAL key *to, GLOBAL const key *from, $0s64 width, s64 run) {"
                    (if positions? "GLOBAL s64 *to_positions, GLOBAL const s64 *positions, " ""))
-       "TILE_VARIABLES;"
+       "BEGIN_TILE;"
        "SHARED s64 lows[2];"
        "const u32 tiles = (u32)((2 * run + TILE - 1) / TILE), pairs = (u32)((width + 2 * run - 1) / (2 * run));"
        "const s64 along = block / tiles % pairs * 2 * run, base = block / tiles / pairs * width + along;"

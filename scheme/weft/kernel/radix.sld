@@ -51,6 +51,7 @@
                   "#define FIND_PEERS() \\"
                   "atomic_or(&room.peers[counter], 1u << lane); BARRIER(); peers = room.peers[counter]"))
             "#define LOAD_TILE() \\"
+            "AWAIT_EARLIER_WORK(); \\"
             "const u32 tiles = (u32)((width + TILE - 1) / TILE), row = BLOCK(0) / tiles, piece = BLOCK(0) % tiles; \\"
             "const s64 start = (s64)piece * TILE, first = row * width + start; \\"
             "const s64 tally = ((s64)row * 256 + THREAD) * tiles + piece; \\"

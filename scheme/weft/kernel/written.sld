@@ -1,6 +1,7 @@
 ;;; (weft kernel written): weft's own GPU kernels that are written as text.
 ;;;
-;;; Their threads work together through shared memory, which the subset lacks.
+;;; Their threads work together through shared memory, which the subset lacks. Each must start with
+;;; AWAIT_EARLIER_WORK().
 (define-library (weft kernel written)
   (export written-kernel (rename %source-launch launch-written))
   (import (scheme base) (weft array core) (weft kernel dialects) (weft kernel render)
