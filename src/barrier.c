@@ -139,14 +139,9 @@ static weft_outcome run_nested(weft_vm *vm, weft_value (*body)(weft_vm *vm, void
         outcome = run_thrown(vm, result);
     }
 
-    /* The outer frames never move: a stack that grew here is dropped, unless it is the only one. */
-    if (frame) {
-        vm->stack_base = base;
-        if (vm->stack_end != end) {
-            vm->stack_end = end;
-            weft_stack_set_limit(vm);
-        }
-    }
+    /* The outer frames never move: a stack that grew here is left, unless it is the only one. */
+    if (frame)
+        weft_stack_end(vm, base, end, outcome == WEFT_RETURNED);
     vm->barrier = barrier.outer;
     vm->frame = frame;
     vm->site = site;

@@ -15,7 +15,8 @@ weft_code *weft_code_new(weft_vm *vm, size_t count, bool scanned)
         scanned ? weft_allocate(vm, bytes) : weft_allocate_kind(vm, bytes, weft_builtin_code_kind);
     code->header = weft_header(WEFT_CODE, count);
     code->entry = weft_enter_interpreter;
-    code->heat = vm->first_heat;
+    /* Compiling costs by the instruction, so a long procedure has more to repay. */
+    code->heat = (int64_t)vm->first_heat * (int64_t)(1 + count / 256);
     code->owner = vm->serial;
     code->name = code->parameters = code->documentation = WEFT_FALSE;
     code->machine_code = WEFT_NIL;

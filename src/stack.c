@@ -77,14 +77,34 @@ static void reset(weft_vm *vm)
 void weft_stack_begin(weft_vm *vm)
 {
     weft_value *top = vm->frame ? weft_stack_top(vm) : vm->stack_base;
-    if (top && vm->stack_end - top >= (ptrdiff_t)4 * WEFT_STACK_SLACK)
+    ptrdiff_t room = top ? vm->stack_end - top : 0, spare = vm->spare_end - vm->spare_base;
+    if (spare > room) {
+        use_array(vm, vm->spare_base, (size_t)spare);
+        vm->spare_base = vm->spare_end = NULL;
+    } else if (room >= (ptrdiff_t)4 * WEFT_STACK_SLACK) {
         vm->stack_base = top;
-    else
+    } else {
         use_array(vm, weft_allocate(vm, FIRST_WORDS * sizeof(weft_value)), FIRST_WORDS);
+    }
     reset(vm);
     vm->frame[0] = WEFT_FALSE;
     vm->site = &weft_stack_bottom;
     vm->segments = NULL;
+}
+
+void weft_stack_end(weft_vm *vm, weft_value *base, weft_value *end, bool returned)
+{
+    if (vm->stack_end == end) {
+        vm->stack_base = base;
+        return;
+    }
+    /* The next call is likely to need as much. What a failed one left may be what filled the heap.
+     */
+    if (returned && vm->stack_end - vm->stack_base <= RESTING_WORDS) {
+        vm->spare_base = vm->stack_base;
+        vm->spare_end = vm->stack_end;
+    }
+    use_array(vm, base, (size_t)(end - base));
 }
 
 /* Move the frames below vm->frame to a segment. */
@@ -261,6 +281,7 @@ __attribute__((noinline)) void weft_stack_wipe_below(void)
 void weft_stack_wipe(weft_vm *vm, weft_value *top)
 {
     wipe_frames(vm);
+    vm->spare_base = vm->spare_end = NULL;
     if (top < vm->stack_end)
         memset(top, 0, (size_t)(vm->stack_end - top) * sizeof(weft_value));
     weft_stack_wipe_below();

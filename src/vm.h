@@ -67,6 +67,7 @@ struct weft_vm {
     /* The newest frames are on the stack; older ones are in immutable segments. */
     weft_value *stack_base;
     weft_value *stack_end;
+    weft_value *spare_base, *spare_end; /* an array that a nested call needed, or NULL */
     weft_segment *segments;
     size_t stack_limit_bytes;
     weft_barrier *barrier;

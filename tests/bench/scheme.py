@@ -3,7 +3,7 @@
 Usage: scheme.py [PART-OF-NAME ...]. A figure is the best of three runs, and the two implementations
 must agree on every result. Guile compiles the workloads and has its JIT. It interprets the programs,
 which its compiler would take minutes over. A program is timed as a whole process, less an empty one,
-and weft runs it at ten times the size too."""
+and weft also runs it once at ten times the size."""
 
 import math
 import os
@@ -28,6 +28,10 @@ PRELUDES = {
                              (srfi srfi-69))
                 (define (sort-list less? items) (sort items less?)) (define sort-vector sort-list)""",
 }
+
+# Guile's own REPL compiles each form, which is far slower.
+GUILE_LOOP = """(use-modules (srfi srfi-9) (srfi srfi-11))
+                (do ((form (read) (read))) ((eof-object? form)) (eval form (current-module)))"""
 
 
 def each(count, text):
@@ -78,7 +82,7 @@ PROGRAMS = {
     "macro-definitions": (2000, lambda n: each(n, "(define-syntax m{i} (syntax-rules () ((_ (a b) ...) (+ (* a b) ... {i}))))"
                                                   "(m{i} (1 2) (3 4))") + "(display (m7))"),
     "macro-recursion": (500, lambda n: COUNT_OPERANDS + "(display (count" + each(n, " {i}") + "))"),
-    "macro-ellipsis": (3000, lambda n: "(define-syntax table (syntax-rules () ((_ (k v ...) ...) (list '(k (k v) ...) ...))))"
+    "macro-ellipsis": (3000, lambda n: "(define-syntax table (syntax-rules () ((_ (k v ...) ...) (list '(k (v v) ...) ...))))"
                        "(display (length (table" + each(n, "(k{i} 1 2 3)") + ")))"),
     "repl-expressions": (3000, lambda n: "(define x 0)" + each(n, "(set! x (+ x {i}))") + "(display x)"),
     "repl-redefinitions": (500, lambda n: "(define (run n) (if (= n 0) 0 (+ (f n) (run (- n 1)))))(define x 0)"
@@ -120,14 +124,11 @@ class Bench:
                 sys.exit(f"{name}: the results differ: {runs}")
             self.rows.append((name, *(min(float(seconds) for _, seconds in some) for some in runs), ""))
 
-    def program(self, implementation, piped, text):
-        if implementation == "weft":
-            command = [WEFT]
-        else:
-            command = ["guile", "--no-auto-compile", "-q"]
-            text = "(use-modules (srfi srfi-9) (srfi srfi-11))" + text
+    def program(self, implementation, piped, text, count=3):
+        command = [WEFT] if implementation == "weft" else ["guile", "-c", GUILE_LOOP]
+        piped = piped or implementation == "guile"
         path = self.script("program.scm", text)
-        runs = [self.run(command, path) if piped else self.run([*command, path]) for _ in range(3)]
+        runs = [self.run(command, path) if piped else self.run([*command, path]) for _ in range(count)]
         return runs[0][0].split()[-1:], min(run[1] for run in runs), min(run[2] for run in runs)
 
     def programs(self, wanted):
@@ -140,7 +141,7 @@ class Bench:
             expected, theirs, _ = self.program("guile", piped, make(size))
             if result != expected:
                 sys.exit(f"{name}: the results differ: {result} and {expected}")
-            _, larger, peak = self.program("weft", piped, make(10 * size))
+            _, larger, peak = self.program("weft", piped, make(10 * size), count=1)
             ours = max(ours - our_start, 1e-4)
             self.rows.append((name, ours, theirs - their_start,
                               f"{1000 * (larger - our_start):10.1f}{peak / 1e6:8.0f}"))

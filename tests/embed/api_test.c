@@ -230,6 +230,15 @@ static void test_callbacks(weft_vm *vm)
     CHECK_GIVES(vm, "(define (nest n) (if (= n 0) 0 (+ 1 (host nest (- n 1))))) (nest 500)", "500");
     CHECK_RAISES(vm, "(nest -1)", "nested too deeply");
     CHECK_GIVES(vm, "(do ((i 0 (+ i 1)) (s 0 (host + s i))) ((= i 100000) s))", "4999950000");
+    /* Calls from every depth, whose stacks grow, and are used again by later ones and inner ones.
+     */
+    CHECK_GIVES(
+        vm,
+        "(define (deep n then) (if (= n 0) (then) (+ 1 (deep (- n 1) then))))"
+        "(define (twice n then) (+ (host deep n then) (host deep n then)))"
+        "(do ((n 0 (+ n 1)) (sum 0 (+ sum (deep n (lambda () (twice (* 3 n) (lambda () (twice n +))))))))"
+        "    ((= n 400) sum))",
+        "877800");
     CHECK_GIVES(vm, "(guard (e (#t e)) (host (lambda () (host raise 'up))))", "up");
     CHECK_GIVES(vm,
                 "(define trail '()) (define (note x) (lambda () (set! trail (cons x trail))))"
