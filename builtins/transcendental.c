@@ -10,8 +10,10 @@ static bool is_negative(weft_value real)
 }
 
 /* Whether a part of argument 0 is a flonum of the floating-point CLASS. */
-static bool has_part(weft_vm *vm, const weft_value *argv, int class)
+static inline bool has_part(weft_vm *vm, const weft_value *argv, int class)
 {
+    if (weft_is_flonum(argv[0]))
+        return fpclassify(weft_flonum_value(argv[0])) == class;
     if (weft_is_exact(weft_arg_number(vm, argv, 0)))
         return false;
     double complex z = weft_to_c_complex(vm, argv[0]);

@@ -41,8 +41,9 @@ const char *weft_number_to_text(weft_vm *vm, weft_value number, int radix);
 /* #f when TEXT is no number. */
 weft_value weft_number_from_text(weft_vm *vm, const char *text, size_t bytes, int radix);
 
-/* The shortest text that reads back as NUMBER, in Scheme's syntax. Returns its length. */
-#define WEFT_DOUBLE_TEXT_BYTES 32
+/* The shortest text that reads back as NUMBER, in Scheme's syntax. Returns its length. It may use
+ * all of TEXT. */
+#define WEFT_DOUBLE_TEXT_BYTES 48
 size_t weft_double_to_text(double number, char text[WEFT_DOUBLE_TEXT_BYTES]);
 size_t weft_float_to_text(float number, char text[WEFT_DOUBLE_TEXT_BYTES]);
 

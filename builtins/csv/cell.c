@@ -5,7 +5,6 @@
 #include <locale.h>
 #include <math.h>
 #include <stdlib.h>
-#include <strings.h>
 
 enum { LONGEST_RESPELLED = 400 };
 
@@ -18,10 +17,12 @@ static bool starts_with(weft_csv_text text, const char *prefix)
            memcmp(text.start, prefix, strlen(prefix)) == 0;
 }
 
+/* WORD is in lower case, and TEXT in any. */
 static bool is_word(weft_csv_text text, const char *word)
 {
-    return weft_csv_length(text) == strlen(word) &&
-           strncasecmp(text.start, word, strlen(word)) == 0;
+    size_t length = weft_csv_length(text);
+    return (length == 0 || (*text.start | 0x20) == (*word | 0x20)) &&
+           weft_text_starts_word(text.start, length, word) && !word[length];
 }
 
 weft_csv_text weft_csv_trim(weft_csv_text text)
@@ -48,7 +49,7 @@ bool weft_csv_labels_total(weft_csv_text text)
     if (text.start == text.end || !strchr("tsgmad ", *text.start | 0x20))
         return false;
     text = weft_csv_trim(text);
-    if (text.start == text.end)
+    if (text.start == text.end || weft_csv_length(text) > strlen("gesamtergebnis:"))
         return false;
     text.end -= text.end[-1] == ':';
     for (size_t i = 0; i < WEFT_COUNT(labels); i++)
@@ -163,7 +164,7 @@ static bool is_listed_as_missing(const weft_csv_spelling *spelling, weft_csv_tex
 static weft_csv_verdict convert_word(const weft_csv_spelling *spelling, weft_csv_text text,
                                      weft_element *element)
 {
-    static const char *const absent[] = {"", "NA", "N/A", "#N/A", "<NA>", "null", "None"};
+    static const char *const absent[] = {"", "na", "n/a", "#n/a", "<na>", "null", "none"};
     for (size_t i = 0; i < WEFT_COUNT(absent); i++)
         if (is_word(text, absent[i]))
             return WEFT_CSV_MISSING;

@@ -244,8 +244,8 @@ typedef struct weft_csv_piece {
 } weft_csv_piece;
 
 bool weft_csv_has_short_cut(const weft_csv_layout *layout);
-/* Take the next record into the next row, or decline it. */
-bool weft_csv_take_plain_record(weft_csv_piece *piece);
+/* Take records up to one that is unusual. False if the piece's capacity ran out first. */
+bool weft_csv_take_plain_records(weft_csv_piece *piece, size_t row_bytes);
 
 /* Runs on any thread. */
 void weft_csv_parse_piece(weft_csv_piece *piece);

@@ -111,9 +111,13 @@ static bool take_record(weft_csv_scan *scan)
 static void take_plain_records(weft_csv_scan *scan)
 {
     weft_csv_piece *piece = (weft_csv_piece *)scan;
-    while (scan->at < piece->end && weft_csv_take_plain_record(piece))
-        if (!make_room(piece))
+    for (bool done = false; !done;) {
+        done = weft_csv_take_plain_records(piece, row_bytes(piece));
+        if (!make_room(piece)) {
             scan->at = piece->end;
+            return;
+        }
+    }
 }
 
 void weft_csv_parse_piece(weft_csv_piece *piece)

@@ -115,7 +115,7 @@ static inline const char *find_special(const char *at, char stop)
 }
 
 /* The closing quote of the text at AT, or NULL if it is not before END. */
-static const char *find_closing_quote(const char *at, const char *end, int64_t *lines)
+static inline const char *find_closing_quote(const char *at, const char *end, int64_t *lines)
 {
     for (; at < end; at++) {
         at = find_special(at, '"');
@@ -127,57 +127,94 @@ static const char *find_closing_quote(const char *at, const char *end, int64_t *
     return NULL;
 }
 
+/* A copy of what every record needs, which stores to the row cannot change, and so stays in
+ * registers. */
+typedef struct rules {
+    const weft_csv_table *table;
+    const ptrdiff_t *places, *last_place;
+    const char *end;
+    char delimiter, mark;
+    bool takes_any_double;
+} rules;
+
+typedef struct record {
+    char *row;
+    int64_t lines;
+    bool has_number, has_gap;
+} record;
+
 /* The end of a cell that is not read, such as one of R's row names, or NULL. */
-static inline const char *skip_cell(const weft_csv_piece *piece, const char *at, bool is_first,
-                                    int64_t *lines)
+static inline const char *skip_cell(const rules *by, const char *at, bool is_first, record *current)
 {
-    char delimiter = piece->table->layout.delimiter;
     bool is_quoted = *at == '"';
-    weft_csv_text text = {at + is_quoted, is_quoted ? find_closing_quote(at + 1, piece->end, lines)
-                                                    : find_special(at, delimiter)};
-    if (!text.end || (delimiter == ' ' && text.end == at) ||
+    weft_csv_text text = {at + is_quoted, is_quoted
+                                              ? find_closing_quote(at + 1, by->end, &current->lines)
+                                              : find_special(at, by->delimiter)};
+    if (!text.end || (by->delimiter == ' ' && text.end == at) ||
         (is_first && weft_csv_labels_total(text)))
         return NULL;
     return text.end + is_quoted;
 }
 
-/* What is known of the record so far. */
-typedef struct findings {
-    bool has_number, has_gap;
-} findings;
-
-static inline bool take_gap(const weft_csv_piece *piece, ptrdiff_t place, findings *found)
+static inline bool take_gap(const weft_csv_table *table, ptrdiff_t place, record *current)
 {
-    const weft_csv_table *table = piece->table;
-    weft_csv_put(piece->next_row, place, table->layout.spelling.element_bytes, &table->filling);
-    found->has_gap = true;
+    weft_csv_put(current->row, place, table->layout.spelling.element_bytes, &table->filling);
+    current->has_gap = true;
     return table->gap != WEFT_CSV_REFUSE_GAP;
 }
 
 /* The end of the cell at START, whose value goes to PLACE in the row, or NULL. */
-static inline const char *take_value(const weft_csv_piece *piece, const char *start, char mark,
-                                     ptrdiff_t place, findings *found)
+static inline const char *take_value(const rules *by, const char *start, ptrdiff_t place,
+                                     record *current)
 {
-    const weft_csv_spelling *spelling = &piece->table->layout.spelling;
     double number;
-    const char *end = take_number(start, mark, &number);
+    const char *end = take_number(start, by->mark, &number);
     if (!end) {
         end = start + (start[0] == 'N' && start[1] == 'A' ? 2 : 0);
-        bool is_cell = end > start || piece->table->layout.delimiter != ' ';
-        return is_cell && take_gap(piece, place, found) ? end : NULL;
+        bool is_cell = end > start || by->delimiter != ' ';
+        return is_cell && take_gap(by->table, place, current) ? end : NULL;
     }
-    found->has_number = true;
-    if (WEFT_LIKELY(spelling->type == WEFT_F64 && !spelling->missing_count)) {
-        ((double *)piece->next_row)[place] = number;
+    current->has_number = true;
+    if (WEFT_LIKELY(by->takes_any_double)) {
+        ((double *)current->row)[place] = number;
         return end;
     }
+    const weft_csv_spelling *spelling = &by->table->layout.spelling;
     weft_element element;
     weft_csv_verdict verdict =
         weft_csv_store(spelling, (weft_csv_text){start, end}, number, &element);
     if (verdict != WEFT_CSV_NUMBER)
-        return verdict == WEFT_CSV_MISSING && take_gap(piece, place, found) ? end : NULL;
-    weft_csv_put(piece->next_row, place, spelling->element_bytes, &element);
+        return verdict == WEFT_CSV_MISSING && take_gap(by->table, place, current) ? end : NULL;
+    weft_csv_put(current->row, place, spelling->element_bytes, &element);
     return end;
+}
+
+/* The end of the record at AT, or NULL. */
+static inline const char *take_record(const rules *by, const char *at, record *current)
+{
+    for (const ptrdiff_t *place = by->places;; place++) {
+        at = skip_spaces(at);
+        if (*place >= 0) {
+            bool is_quoted = *at == '"';
+            at = take_value(by, at + is_quoted, *place, current);
+            if (!at || (is_quoted && *at++ != '"'))
+                return NULL;
+        } else if (*place == WEFT_CSV_IGNORED) {
+            at = skip_cell(by, at, place == by->places, current);
+            if (!at)
+                return NULL;
+        } else if (by->delimiter == ' ') {
+            return NULL;
+        }
+        if (place == by->last_place)
+            break;
+        if (*at++ != by->delimiter)
+            return NULL;
+    }
+    for (; *at != '\n'; at++)
+        if (*at != by->delimiter && *at != '\r' && *at != ' ')
+            return NULL;
+    return current->has_number ? at + 1 : NULL;
 }
 
 bool weft_csv_has_short_cut(const weft_csv_layout *layout)
@@ -191,39 +228,35 @@ bool weft_csv_has_short_cut(const weft_csv_layout *layout)
     return weft_csv_expected_mark(&layout->spelling) != layout->delimiter;
 }
 
-bool weft_csv_take_plain_record(weft_csv_piece *piece)
+bool weft_csv_take_plain_records(weft_csv_piece *piece, size_t row_bytes)
 {
     const weft_csv_layout *layout = &piece->table->layout;
-    const char delimiter = layout->delimiter, mark = weft_csv_expected_mark(&layout->spelling);
-    const ptrdiff_t *places = layout->places, *last = places + layout->width - 1;
-    const char *at = piece->scan.at;
-    int64_t lines = 1;
-    findings found = {0};
-    for (const ptrdiff_t *place = places;; place++) {
-        at = skip_spaces(at);
-        if (*place >= 0) {
-            bool is_quoted = *at == '"';
-            at = take_value(piece, at + is_quoted, mark, *place, &found);
-            if (!at || (is_quoted && *at++ != '"'))
-                return false;
-        } else if (*place == WEFT_CSV_IGNORED) {
-            at = skip_cell(piece, at, place == places, &lines);
-            if (!at)
-                return false;
-        } else if (delimiter == ' ') {
-            return false;
-        }
-        if (place == last)
+    const rules by = {.table = piece->table,
+                      .places = layout->places,
+                      .last_place = layout->places + layout->width - 1,
+                      .end = piece->end,
+                      .delimiter = layout->delimiter,
+                      .mark = weft_csv_expected_mark(&layout->spelling),
+                      .takes_any_double =
+                          layout->spelling.type == WEFT_F64 && !layout->spelling.missing_count};
+    const char *at = piece->scan.at, *last_row = piece->values + piece->capacity - row_bytes;
+    char *row = piece->next_row;
+    size_t rows = piece->rows;
+    int64_t lines = piece->scan.lines;
+    while (at < by.end && row <= last_row) {
+        record current = {.row = row, .lines = 1};
+        const char *end = take_record(&by, at, &current);
+        if (!end)
             break;
-        if (*at++ != delimiter)
-            return false;
+        at = end;
+        lines += current.lines;
+        if (!current.has_gap || by.table->gap == WEFT_CSV_FILL_GAP) {
+            row += row_bytes;
+            rows++;
+        }
     }
-    while (*at == delimiter || *at == '\r' || *at == ' ')
-        at++;
-    if (*at != '\n' || !found.has_number)
-        return false;
-    piece->rows += !found.has_gap || piece->table->gap == WEFT_CSV_FILL_GAP;
-    piece->scan.at = at + 1;
-    piece->scan.lines += lines;
-    return true;
+    piece->scan.at = at;
+    piece->scan.lines = lines;
+    piece->rows = rows;
+    return row <= last_row;
 }

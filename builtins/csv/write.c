@@ -47,7 +47,8 @@ static char *format_element(char *out, weft_dtype type, const void *data, int64_
  * to mean text. */
 static bool starts_formula(const char *text)
 {
-    text += strspn(text, " ");
+    while (*text == ' ')
+        text++;
     return *text && strchr("=+-@\t\r\n", *text);
 }
 

@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 #include <zip.h>
@@ -88,9 +89,9 @@ static weft_rt_status read_member(weft_zip *zip, void *to, size_t bytes, size_t 
     return WEFT_RT_OK;
 }
 
-/* libzip writes to a "source". This one is a descriptor, and starts out empty. */
+/* libzip writes to a "source", 8 KiB at a time. This one is a file that starts out empty. */
 typedef struct output {
-    int descriptor;
+    FILE *file;
     zip_error_t error;
 } output;
 
@@ -101,17 +102,6 @@ static zip_int64_t checked(output *out, zip_int64_t result)
     return result;
 }
 
-static zip_int64_t write_all(output *out, const char *data, zip_uint64_t bytes)
-{
-    for (zip_uint64_t done = 0; done < bytes;) {
-        ssize_t part = write(out->descriptor, data + done, bytes - done);
-        if (part < 0 && errno != EINTR)
-            return checked(out, -1);
-        done += part > 0 ? (zip_uint64_t)part : 0;
-    }
-    return (zip_int64_t)bytes;
-}
-
 static zip_int64_t serve_output(void *context, void *data, zip_uint64_t bytes,
                                 zip_source_cmd_t command)
 {
@@ -120,10 +110,11 @@ static zip_int64_t serve_output(void *context, void *data, zip_uint64_t bytes,
     switch (command) {
     case ZIP_SOURCE_SUPPORTS: return ZIP_SOURCE_SUPPORTS_WRITABLE;
     case ZIP_SOURCE_ERROR: return zip_error_to_data(&out->error, data, bytes);
-    case ZIP_SOURCE_WRITE: return write_all(out, data, bytes);
-    case ZIP_SOURCE_TELL_WRITE: return checked(out, lseek(out->descriptor, 0, SEEK_CUR));
-    case ZIP_SOURCE_SEEK_WRITE:
-        return checked(out, lseek(out->descriptor, seek->offset, seek->whence) < 0 ? -1 : 0);
+    case ZIP_SOURCE_WRITE:
+        return checked(out, fwrite(data, 1, bytes, out->file) == bytes ? (zip_int64_t)bytes : -1);
+    case ZIP_SOURCE_TELL_WRITE: return checked(out, ftello(out->file));
+    case ZIP_SOURCE_SEEK_WRITE: return checked(out, fseeko(out->file, seek->offset, seek->whence));
+    case ZIP_SOURCE_COMMIT_WRITE: return checked(out, fflush(out->file));
     case ZIP_SOURCE_STAT:
         /* How a source says that there is no archive yet. */
         zip_error_set(&out->error, ZIP_ER_READ, ENOENT);
@@ -149,10 +140,10 @@ static bool add_member(zip_t *archive, const weft_zip_member *member, bool compr
                                     ZLIB_DEFAULT_LEVEL) == 0;
 }
 
-static weft_rt_status write_archive(int descriptor, const weft_zip_member *members, size_t count,
+static weft_rt_status write_members(FILE *file, const weft_zip_member *members, size_t count,
                                     bool compress)
 {
-    output out = {.descriptor = descriptor};
+    output out = {.file = file};
     zip_error_init(&out.error);
     zip_source_t *source = zip_source_function_create(serve_output, &out, &out.error);
     zip_t *archive = source ? zip_open_from_source(source, ZIP_CREATE, &out.error) : NULL;
@@ -170,6 +161,27 @@ static weft_rt_status write_archive(int descriptor, const weft_zip_member *membe
         }
     }
     zip_error_fini(&out.error);
+    return status;
+}
+
+static weft_rt_status write_archive(int descriptor, const weft_zip_member *members, size_t count,
+                                    bool compress)
+{
+    enum { BUFFER_BYTES = 512 << 10 };
+    int own = fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
+    FILE *file = own < 0 ? NULL : fdopen(own, "w");
+    if (!file) {
+        weft_rt_status status = fail_with_code(ZIP_ER_OPEN);
+        if (own >= 0)
+            close(own);
+        return status;
+    }
+    char *buffer = malloc(BUFFER_BYTES);
+    (void)setvbuf(file, buffer, _IOFBF, BUFFER_BYTES);
+    weft_rt_status status = write_members(file, members, count, compress);
+    if (fclose(file) != 0 && status == WEFT_RT_OK)
+        status = fail_with_code(ZIP_ER_WRITE);
+    free(buffer);
     return status;
 }
 

@@ -12,7 +12,7 @@
 
 typedef unsigned __int128 uint128;
 
-enum { POWER_MIN = -342, POWER_MAX = 324, LAST_EXACT_POWER = 55 };
+enum { POWER_MIN = -342, POWER_MAX = 324, LAST_EXACT_POWER = 55, PART_BYTES = 24 };
 
 /* Filled on demand, so start-up pays nothing. Threads that race store the same bits. */
 static struct {
@@ -41,7 +41,7 @@ static __attribute__((noinline)) void compute_power(int exponent)
 }
 
 /* The leading 128 bits of ten to the EXPONENT, rounded down. */
-static uint128 power_of_ten(int exponent)
+static inline uint128 power_of_ten(int exponent)
 {
     if (WEFT_UNLIKELY(!atomic_load(&powers[exponent - POWER_MIN].high)))
         compute_power(exponent);
@@ -145,15 +145,16 @@ static decimal shortest(uint64_t significand, int exponent, bool narrow_below)
     uint64_t high = scale_rounding_to_odd(power, (4 * significand + 2) << shift) - odd;
 
     uint64_t units = middle / 4, tens = units / 10;
-    bool down = low <= 40 * tens, up = 40 * tens + 40 <= high;
-    if (tens > 0 && down != up)
-        return (decimal){tens + up, scale + 1};
-    down = low <= 4 * units;
-    up = 4 * units + 4 <= high;
-    if (down == up)
-        up = middle > 4 * units + 2 || (middle == 4 * units + 2 && (units & 1));
-    return (decimal){units + up, scale};
+    /* The outcomes are random, so nothing here branches. */
+    bool ten_down = low <= 40 * tens, ten_up = 40 * tens + 40 <= high;
+    bool down = low <= 4 * units, up = 4 * units + 4 <= high;
+    bool nearer_up = middle + (units & 1) > 4 * units + 2;
+    uint64_t by_unit = units + (up & (!down | nearer_up)) + (!up & !down & nearer_up);
+    uint64_t takes_ten = -(uint64_t)((tens > 0) & (ten_down != ten_up));
+    return (decimal){(10 * (tens + ten_up) & takes_ten) | (by_unit & ~takes_ten), scale};
 }
+
+#define ZEROS 0x3030303030303030
 
 /* The eight digits of NUMBER as bytes, the first in the lowest. Each step halves every lane. */
 static inline uint64_t eight_digits(uint64_t number)
@@ -170,7 +171,7 @@ static inline char *digits_before(char *end, uint64_t number)
 {
     for (;; number /= 100000000) {
         uint64_t digits = eight_digits(number % 100000000);
-        uint64_t text = htole64(digits | 0x3030303030303030);
+        uint64_t text = htole64(digits | ZEROS);
         memcpy(end -= sizeof text, &text, sizeof text);
         if (number < 100000000)
             return end + __builtin_ctzl(digits | (uint64_t)1 << 56) / 8;
@@ -193,38 +194,43 @@ char *weft_word_before(char *end, bool negative, uint64_t magnitude, unsigned ra
     return end;
 }
 
-/* COUNT digits, of which POINT come before the point. Zeros fill any gap on either side. */
-static char *write_positional(char *out, const char *digits, int count, int point)
+/* COUNT digits, of which POINT come before the point. They lie among zeros, which fill any gap on
+ * either side. Lengths vary at random, so the copies have a fixed one. */
+static inline char *write_positional(char *out, const char *digits, int count, int point)
 {
-    if (point <= 0) {
-        out = mempcpy(out, "0.000000", (size_t)(2 - point));
-        return mempcpy(out, digits, (size_t)count);
-    }
-    if (point >= count) {
-        out = mempcpy(out, digits, (size_t)count);
-        out = mempcpy(out, "00000000000000000000", (size_t)(point - count));
-        return mempcpy(out, ".0", 2);
-    }
-    out = mempcpy(out, digits, (size_t)point);
-    *out++ = '.';
-    return mempcpy(out, digits + point, (size_t)(count - point));
+    int whole = point > 1 ? point : 1;
+    memcpy(out, digits + point - whole, PART_BYTES);
+    out[whole] = '.';
+    memcpy(out + whole + 1, digits + point, PART_BYTES);
+    return out + whole + 1 + (count - point > 1 ? count - point : 1);
 }
 
 static char *write_decimal(char *out, decimal number)
 {
-    for (; number.digits % 10000 == 0; number.digits /= 10000)
-        number.exponent += 4;
-    for (; number.digits % 10 == 0; number.digits /= 10)
-        number.exponent++;
-    char buffer[24], *end = buffer + sizeof buffer;
-    const char *digits = digits_before(end, number.digits);
-    int count = (int)(end - digits), point = count + number.exponent;
+    /* There are at most 17 digits: three words, in which a zero byte is a zero digit. */
+    uint64_t high = number.digits / 10000000000000000 << 56;
+    uint64_t middle = eight_digits(number.digits / 100000000 % 100000000);
+    uint64_t low = eight_digits(number.digits % 100000000);
+    int first = high ? 7 : middle ? 8 + __builtin_ctzl(middle) / 8 : 16 + __builtin_ctzl(low) / 8;
+    int end = low ? 24 - __builtin_clzl(low) / 8 : middle ? 16 - __builtin_clzl(middle) / 8 : 8;
+    const uint64_t words[] = {htole64(high | ZEROS),
+                              htole64(middle | ZEROS),
+                              htole64(low | ZEROS),
+                              ZEROS,
+                              ZEROS,
+                              ZEROS,
+                              ZEROS,
+                              ZEROS,
+                              ZEROS};
+    const char *digits = (const char *)words + first;
+    int point = 24 - first + number.exponent;
     if (point > -6 && point <= 21)
-        return write_positional(out, digits, count, point);
-    out = write_positional(out, digits, count, 1);
+        return write_positional(out, digits, end - first, point);
+    out = write_positional(out, digits, end - first, 1);
     out = mempcpy(out, point > 0 ? "e+" : "e-", 2);
-    digits = digits_before(end, (uint64_t)(point > 0 ? point - 1 : 1 - point));
-    return mempcpy(out, digits, (size_t)(end - digits));
+    char buffer[8], *stop = buffer + sizeof buffer;
+    digits = digits_before(stop, (uint64_t)(point > 0 ? point - 1 : 1 - point));
+    return mempcpy(out, digits, (size_t)(stop - digits));
 }
 
 /* BITS is an IEEE number whose fields have the given widths. */
@@ -236,8 +242,8 @@ static size_t binary_to_text(uint64_t bits, int exponent_bits, int fraction_bits
     char *out = text;
     if (biased == all_ones)
         return (size_t)(stpcpy(out, fraction ? "+nan.0" : negative ? "-inf.0" : "+inf.0") - text);
-    if (negative)
-        *out++ = '-';
+    *out = '-';
+    out += negative;
     if (biased == 0 && fraction == 0)
         return (size_t)(stpcpy(out, "0.0") - text);
     int exponent = (biased ? biased : 1) - all_ones / 2 - fraction_bits;

@@ -58,7 +58,7 @@ PROGRAMS = {
 
 
 FORM = "(length '(\r" + '  (item 1 "some text")\r' * 2000 + "))"
-KEYS = {"REPL, a pasted form": FORM, "REPL, a huge result": "(make-list 1000000 1.5)"}
+KEYS = {"REPL, a pasted form": FORM, "REPL, a huge result": "(make-list 100000 1.5)"}
 
 
 def make_inputs():

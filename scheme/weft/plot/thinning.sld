@@ -20,7 +20,7 @@
       (let ((places (make-f64vector (f64vector-length coordinates))))
         (do ((i 0 (+ i 1))) ((= i (f64vector-length places)) places)
           (let ((place (scaled axis (f64vector-ref coordinates i))))
-            (f64vector-set! places i (if (finite? place) place +nan.0))))))
+            (f64vector-set! places i (if (< -inf.0 place +inf.0) place +nan.0))))))
 
     ;; A predicate on the indices of PLACES. An end that the axis cannot show excludes nothing.
     (define (within axis places)
