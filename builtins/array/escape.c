@@ -103,7 +103,7 @@ typedef struct fact {
 /* The facts of one call and its tail calls. Those from DONE on have yet to be followed. */
 typedef struct call {
     struct call *caller;
-    int depth, count, done;
+    int count, done;
     unsigned returned;
     bool recursive; /* a call within it has the same first fact, and was taken to return nothing */
     fact facts[MOST_VISITS];
@@ -184,13 +184,12 @@ static unsigned pushed_back(search *state, unsigned held, unsigned count)
 /* PATH is as for WEFT_OP_CXR. An element that is not the array does not hold it. */
 static void take_part(search *state, const fact *now, unsigned path)
 {
-    unsigned held = now->held;
-    for (; path > 1; path >>= 1) {
-        if (!is_listed(held) || (held == WEFT_HELD_LISTED) != (path & 1))
-            return;
-        held--;
-    }
-    deliver(state, now, 1U << held);
+    unsigned ways = 1U << now->held, first = 1U << WEFT_HELD_LISTED;
+    if (!is_listed(now->held))
+        return;
+    for (; path > 1; path >>= 1)
+        ways = (path & 1 ? ways & first : ways & ~first) >> 1;
+    deliver(state, now, ways);
 }
 
 static void make_pair(search *state, const fact *now)
@@ -307,7 +306,8 @@ static weft_value callee_of(search *state, const fact *now, const weft_instructi
 /* How the result of a call that starts with ENTRY may hold the array. */
 static unsigned follow_call(search *state, fact entry)
 {
-    for (call *outer = state->current; outer; outer = outer->caller) {
+    int depth = 0;
+    for (call *outer = state->current; outer; outer = outer->caller, depth++) {
         if (is_same(&outer->facts[0], &entry)) {
             outer->recursive = true;
             return 0;
@@ -315,13 +315,12 @@ static unsigned follow_call(search *state, fact entry)
     }
     call inner;
     inner.caller = state->current;
-    inner.depth = inner.caller->depth + 1;
     inner.count = inner.done = 0;
     inner.returned = 0;
     inner.recursive = false;
     state->current = &inner;
     add(state, entry);
-    if (inner.depth < DEEPEST_CALL)
+    if (depth < DEEPEST_CALL)
         follow_all(state);
     if (inner.done < inner.count || (inner.recursive && inner.returned))
         escape(state);

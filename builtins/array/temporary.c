@@ -184,10 +184,10 @@ static unsigned held_in_frame(weft_vm *vm, const weft_value *frame, const weft_i
     if (code->frame_size > WEFT_TRACKED_REGISTERS)
         return 0;
     weft_register_set live = (code->live ?: weft_code_liveness(vm, code))[at - code->instructions];
-    uint64_t halves[2] = {(uint64_t)live & ~(uint64_t)1, (uint64_t)(live >> 64)};
+    live &= ~(weft_register_set)1;
     unsigned held = 0;
-    for (unsigned first = 0; first < count; first += 64) {
-        for (uint64_t left = halves[first / 64]; left; left &= left - 1) {
+    for (unsigned first = 0; first < count; first += 64, live >>= 64) {
+        for (uint64_t left = (uint64_t)live; left; left &= left - 1) {
             unsigned number = first + (unsigned)__builtin_ctzll(left);
             if (number < count && (frame[number] & 1) && (frame[number] & 7) != WEFT_TAG_CONSTANT)
                 held |= held_by(&vm->temporaries, frame[number]);

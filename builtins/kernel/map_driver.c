@@ -65,15 +65,16 @@ static void run_tile(walk *state, gathering *held, int64_t outer, int64_t row, i
 {
     const job *work = state->job;
     const weft_space *space = &work->space;
+    const int operands = space->operands;
     const int64_t *down = weft_space_strides(space, work->down);
     const int64_t *across = weft_space_strides(space, space->rank - 1);
     const int64_t extents[2] = {weft_smaller(work->height, space->shape[work->down] - row),
                                 weft_smaller(work->width, work->columns - column)};
     int64_t offsets[WEFT_MOST_STRIDED], pitches[WEFT_MOST_STRIDED];
-    for (int k = 0; k < space->operands; k++)
+    for (int k = 0; k < operands; k++)
         offsets[k] = row * down[k] + column * across[k];
     locate(state, 0, work->down, outer, offsets);
-    for (int k = 0; k < space->operands; k++) {
+    for (int k = 0; k < operands; k++) {
         char *tile = argument(state, k) + offsets[k] * work->bytes[k];
         bool gathered = work->gathered >> k & 1;
         if (gathered && k < work->inputs)
@@ -88,10 +89,10 @@ static void run_tile(walk *state, gathering *held, int64_t outer, int64_t row, i
             state->at[space->origin[work->down]] = row + i;
         state->block(state->arguments, state->data, state->at, MODE_LOAD,
                      work->whole_tiles ? extents[0] * extents[1] : extents[1]);
-        for (int k = 0; k < space->operands; k++)
+        for (int k = 0; k < operands; k++)
             state->data[k] += pitches[k];
     }
-    for (int k = work->inputs; k < space->operands; k++)
+    for (int k = work->inputs; k < operands; k++)
         if (work->gathered >> k & 1)
             move_tile(state, k, &held[k], argument(state, k) + offsets[k] * work->bytes[k],
                       extents);

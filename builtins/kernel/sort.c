@@ -191,10 +191,10 @@ static void sort_items(const sorting *task, item *from, item *to, int64_t first,
  * ones. */
 static WEFT_AVX2 void sort_by_ranks(const sorting *task, const item *from, item *to, int64_t first)
 {
-    int64_t keys[RANKING_LIMIT], ranks[RANKING_LIMIT], count = task->length;
+    int64_t keys[RANKING_LIMIT] = {0}, ranks[RANKING_LIMIT], count = task->length;
     uint8_t taken[RANKING_LIMIT] = {0};
-    for (int64_t i = 0; i < ((count + 15) & -16); i++)
-        keys[i] = i < count ? (int64_t)(from[i].key ^ 1ul << 63) : 0;
+    for (int64_t i = 0; i < count; i++)
+        keys[i] = (int64_t)(from[i].key ^ 1ul << 63);
     for (int64_t i = 0; i < count; i += 16) {
         __m256i smaller[4] = {{0}};
         for (int64_t j = 0; j < count; j++)

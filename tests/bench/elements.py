@@ -81,7 +81,8 @@ def main():
     parser.add_argument("--sizes", type=lambda text: [int(size) for size in text.split(",")], default=[19, 1003, 100003])
     options = parser.parse_args()
     cases = [case for case in CASES if re.search(options.only, case[0])]
-    settings = types.SimpleNamespace(batch=0.002, no_peers=False, peers=None)
+    # Long enough for the heap and the pool to have touched their pages.
+    settings = types.SimpleNamespace(batch=0.01, no_peers=False, peers=None)
     rows = [row for size in options.sizes for row in shapes.measure(cases, size, "cpu", ["cpu"], settings, {})]
     if re.search(options.only, "first call"):
         first_calls()
