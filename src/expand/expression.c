@@ -190,36 +190,6 @@ weft_node *weft_expand_lambda(weft_expander *expander, weft_value parameters, we
     return node;
 }
 
-static bool is_fixed_lambda(const weft_node *node)
-{
-    return node->kind == WEFT_NODE_LAMBDA && !node->lambda->rest;
-}
-
-static bool is_call_with_values(const weft_node *call)
-{
-    if (call->count != 3 || call->children[0]->kind != WEFT_NODE_GLOBAL)
-        return false;
-    const weft_cell *cell = WEFT_AS(weft_cell, call->children[0]->value);
-    return cell->home->builtin && weft_is_named(cell->name, "call-with-values");
-}
-
-/* A lambda that is applied where it stands needs no closure. */
-static weft_node *simplify_call(weft_expander *expander, weft_node *call)
-{
-    weft_node **parts = call->children;
-    if (is_fixed_lambda(parts[0]) && parts[0]->variable_count == call->count - 1)
-        return weft_binding_node(expander, WEFT_NODE_LET, call->count - 1, parts[0]->variables,
-                                 parts + 1, parts[0]->children[0]);
-    if (!is_call_with_values(call) || !is_fixed_lambda(parts[1]) || parts[1]->variable_count != 0 ||
-        !is_fixed_lambda(parts[2]))
-        return call;
-    weft_node *node =
-        WEFT_NODE(expander, WEFT_NODE_RECEIVE, parts[1]->children[0], parts[2]->children[0]);
-    node->variables = parts[2]->variables;
-    node->variable_count = parts[2]->variable_count;
-    return node;
-}
-
 static weft_node *expand_call(weft_expander *expander, weft_value form, weft_scope *scope)
 {
     ptrdiff_t count = weft_list_length(form);
@@ -238,7 +208,7 @@ static weft_node *expand_call(weft_expander *expander, weft_value form, weft_sco
         call->children[i] = weft_expand_car(expander, form, scope);
     }
     expander->unknown = outer;
-    return simplify_call(expander, call);
+    return weft_simplify_call(expander, call);
 }
 
 static weft_node *expand(weft_expander *expander, weft_value form, weft_scope *scope)

@@ -122,7 +122,7 @@ weft_value weft_prepare_rules(weft_expander *expander, weft_value operands, weft
 weft_value weft_apply_rules(weft_expander *expander, const weft_macro *macro, weft_value form,
                             weft_scope *scope);
 
-/* Expressions: expression.c, special.c, quasiquote.c */
+/* Expressions: expression.c, special.c, quasiquote.c, simplify.c */
 
 _Noreturn void weft_syntax_error(weft_expander *expander, const char *message, weft_value form);
 /* FORM, a use of the special form NAME, does not have its shape. */
@@ -152,6 +152,8 @@ weft_node **weft_expand_each(weft_expander *expander, weft_value forms, weft_sco
                              size_t *count);
 weft_node *weft_expand_lambda(weft_expander *expander, weft_value parameters, weft_value body,
                               weft_scope *scope);
+/* CALL, or the same with the bodies of the lambdas that it applies where they stand. */
+weft_node *weft_simplify_call(weft_expander *expander, weft_node *call);
 /* Let NODE, if it makes a procedure, take the name of IDENTIFIER. */
 weft_node *weft_name_node(weft_node *node, weft_value identifier);
 /* (begin . FORMS), whatever `begin' means where that goes. */

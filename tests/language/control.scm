@@ -55,6 +55,19 @@
                               (note 'out-a))
                 (when again (let ((k again)) (set! again #f) (k #f)))))))
 
+(test-equal "thunks that are written in place" '((1 2) (in body out in out))
+  (let ((seen '()) (again #f))
+    (define (note! item) (set! seen (cons item seen)))
+    (let-values ((results (dynamic-wind (lambda () (note! 'in))
+                                        (lambda () (note! 'body) (call/cc (lambda (k) (set! again k))) (values 1 2))
+                                        (lambda () (note! 'out)))))
+      (if (< (length seen) 4) (again #f) (list results (reverse seen))))))
+(test-equal "a loop's call from inside a wind is no jump" '(0 1 2)
+  (let ((seen '()))
+    (let loop ((n 2))
+      (when (>= n 0) (dynamic-wind (lambda () #f) (lambda () (loop (- n 1))) (lambda () (set! seen (cons n seen))))))
+    (reverse seen)))
+
 (define width (make-parameter 1 (lambda (n) (* n 10))))
 (test-equal '(20 10) (list (parameterize ((width 2)) (width)) (width)))
 (test-equal "an escape restores parameters" 10

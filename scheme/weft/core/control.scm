@@ -21,17 +21,22 @@
 (define (depth winds)
   (if (null? winds) 0 (wind-depth (car winds))))
 
+;; Returns the winds outside the new one.
+(define (%push-wind! before after)
+  (let ((outer (%winds)))
+    (%winds (cons (make-wind before after (%handlers) (%parameters) (+ (depth outer) 1)) outer))))
+
+;; The expander does the same in line when all three are written as lambdas.
 (define (dynamic-wind before thunk after)
   "Call THUNK, calling BEFORE each time that control enters it and AFTER each time that it leaves."
   (check-procedure "dynamic-wind" thunk)
   (check-procedure "dynamic-wind" after)
   (before)
-  (let ((outer (%winds)))
-    (%winds (cons (make-wind before after (%handlers) (%parameters) (+ (depth outer) 1)) outer))
-    (let ((results (thunk)))
-      (%winds outer)
-      (after)
-      results)))
+  (let* ((outer (%push-wind! before after))
+         (results (thunk)))
+    (%winds outer)
+    (after)
+    results))
 
 (define (run-wind-thunk wind thunk)
   (%handlers (wind-handlers wind))
