@@ -1,231 +1,198 @@
 #!/usr/bin/env python3
-"""Two-sample tests, power studies and distances beside NumPy, SciPy, PyTorch and JAX.
+"""Two-sample tests, power studies, distances and random data beside SciPy and PyTorch.
 
-Usage: tests/bench/two_sample.py [SECTION ...], from gpu, workload and gpu-all (the default with
-a GPU), and cpu and cpu-all.
-A figure is the median time of one test or call, with its data generated and its result read. Tests
-have 1,000 permutations. The ratio is the fastest peer's time over weft's.
+Usage: tests/bench/two_sample.py [--device NAME] [--weft-only] [PATTERN]
+
+The device is CUDA if there is one. PATTERN is a regular expression for the rows to run; on a GPU
+the row `workload` is all of docs/examples/power.scm. Any other row is a call of a procedure in
+two_sample.scm, and its figure is the median time of one test or call. The ratio is the fastest
+peer's time over weft's. A peer called "inexact" takes distances from inner products, which fails for
+offset data and near-duplicates.
 """
 
+import argparse
 import concurrent.futures
 import os
 import pathlib
+import re
+import statistics
 import sys
+import tempfile
 import time
 
 sys.path.insert(0, str(pathlib.Path(__file__).resolve().parent.parent))
-os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
 
 import check
 import numpy as np
+from support import two_sample_peers
 
-PERMUTATIONS = 1000
-SHAPES = [(1000, 10), (200, 5)]
 STATISTICS = """energy mmd aslan-zech baringhaus-franz biswas-ghosh nearest-neighbour-1
-nearest-neighbour-5 kolmogorov-smirnov kuiper cramer-von-mises anderson-darling friedman-rafsky
-all""".split()
+nearest-neighbour-5 kolmogorov-smirnov kuiper cramer-von-mises anderson-darling
+friedman-rafsky""".split()
+METRICS = "euclidean squared manhattan chebyshev cosine".split()
 
 
-def median_seconds(function, repeats, per=1):
-    function()
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        function()
-        times.append(time.perf_counter() - start)
-    return float(np.median(times)) / per
+def test_rows(gpu):
+    large, many = (10000, 100000) if gpu else (3000, 20000)
+    rows = [("study", 2000 if gpu else 10, 1000, 10), ("study", 2000 if gpu else 200, 200, 5)]
+    rows += [("alone", 1000, 10), ("alone", 200, 5)]
+    shapes = [(1000, 1000, dimensions, 999) for dimensions in (1, 3, 100, 1000)]
+    shapes += [(10, 5000, 3, 999), (5, 5, 3, 999), (large, large, 1, 999), (large, large, 10, 999)]
+    shapes += [(1000, 1000, 10, 99), (100, 100, 10, many)]
+    rows += [("test", "energy", *shape, "f64") for shape in shapes]
+    rows += [("test", "energy", 1000, 1000, 10, 999, form) for form in ("strided", "f32", "s32", "ties")]
+    rows += [("test", name, 1000, 1000, 3, 999, "f64") for name in STATISTICS[1:]]
+    for name in "mmd", "nearest-neighbour-5", "kolmogorov-smirnov", "friedman-rafsky":
+        rows += [("test", name, 20, 20, 3, 999, "f64"), ("test", name, 1000, 1000, 3, 999, "ties")]
+        rows += [("test", name, 500, 500, 100, 99, "f64")]
+    for name in "kolmogorov-smirnov", "anderson-darling", "nearest-neighbour-5":
+        rows += [("test", name, large, large, 1, 999, "f64")]
+    return rows
 
 
-def weft_seconds(device, calls):
-    script = pathlib.Path(__file__).with_suffix(".scm")
-    process = check.weft("--device", device, script, *calls, timeout=1200)
-    if process.returncode:
-        sys.exit(process.stdout + process.stderr)
-    return [float(line) for line in process.stdout.split()]
+def distance_rows(gpu):
+    side, wide, tall = (10000, 2000, 10**6) if gpu else (2000, 400, 2 * 10**5)
+    shapes = [(side, side, 3), (wide, wide, 1000), (tall, 4, 3)]
+    rows = [("distances", metric, *shape, "f64") for metric in METRICS for shape in shapes]
+    shapes = [(2 * side, 2 * side, 10), (side, side, 64), (side, side, 1), (4, tall, 3), (1, tall // 10, 30)]
+    shapes += [(2 * side, "self", 10), (side, "self", 64), (20, 20, 100000), (10, 10, 3)]
+    rows += [("distances", "euclidean", *shape, form) for shape in shapes for form in ("f32", "f64")]
+    rows += [("distances", "euclidean", side, side, 10, form) for form in ("strided", "s32")]
+    shapes = [(5, 2 * side, 2 * side, 3), (1, side, side, 10), (5, wide, wide, 1000), (100, side, side, 10)]
+    shapes += [(5, 4, tall, 3), (5, tall, 100, 3), (3, 20, 20, 3)]
+    return rows + [("neighbours", *shape) for shape in shapes]
 
 
-def compile_kernels(device, calls):
-    """Fill the kernel cache on all cores, so that the timed process spends its time measuring."""
-    with concurrent.futures.ThreadPoolExecutor(os.cpu_count()) as pool:
-        list(pool.map(lambda call: weft_seconds(device, [call]), calls))
+def generator_rows(gpu):
+    rows = []
+    for count in 1000, 10**7 if gpu else 10**6:
+        for name, *rest in [("exponential",), ("gamma", 3), ("gamma", 0.3), ("beta", 2, 5), ("t", 5)]:
+            rows.append(("draws", f"random-{name}", count, *rest))
+        rows += [("draws", "random-binomial", count, trials, 0.3) for trials in (10, 1000)]
+        rows += [("draws", "random-poisson", count, mean) for mean in (4, 1000)]
+        matrix = "correlation", 10
+        for name, *rest in [
+            ("multivariate-normal", matrix), ("multivariate-t", matrix, 5), ("gaussian-copula", matrix),
+            ("clayton-copula", 10, 2), ("frank-copula", 10, 4),
+        ]:  # fmt: skip
+            rows.append(("draws", f"random-{name}", count // 10, *rest))
+        rows.append(("mixture", count // 10))
+    rows.append(("draws", "random-multivariate-normal", 2000, ("correlation", 300)))
+    return rows + [("new-covariances", 1000, 10), ("new-covariances", 1000, 300)]
 
 
-def compare(device, cases):
-    """CASES is a list of (name, weft's call, a function that gives the peers' seconds by name)."""
-    calls = [case[1] for case in cases]
-    compile_kernels(device, calls)
-    for (name, _, peers), ours in zip(cases, weft_seconds(device, calls)):
-        theirs = peers()
-        listed = ", ".join(f"{peer} {1e3 * seconds:.4g}" for peer, seconds in theirs.items())
-        ratio = min(theirs.values()) / ours
-        print(f"{name:42}{1e3 * ours:9.4g} ms {ratio:6.2f}x  ({listed})", flush=True)
-
-
-def numpy_test(n, dimensions, dtype):
-    random = np.random.default_rng()
-    z = random.standard_normal((2 * n, dimensions), dtype=dtype)
-    z[n:] += 0.05
-    norms = (z * z).sum(1)
-    distances = z @ (-2 * z.T)
-    distances += norms
-    distances += norms[:, None]
-    np.sqrt(np.maximum(distances, 0, out=distances), out=distances)
-    signs = np.tile(np.repeat(np.array([1, -1], dtype), n), (PERMUTATIONS + 1, 1))
-    random.permuted(signs[1:], axis=1, out=signs[1:])
-    values = -np.einsum("ij,ij->i", signs @ distances, signs)
-    return (values >= values[0]).mean()
-
-
-def cpu():
-    from scipy.spatial.distance import cdist
-
-    def tests(n, dimensions):
-        return lambda: {
-            f"NumPy {dtype}": median_seconds(lambda: numpy_test(n, dimensions, dtype), 9)
-            for dtype in ("float64", "float32")
-        }
-
-    def distances(n, dimensions):
-        x = np.random.default_rng().standard_normal((n, dimensions))
-        return lambda: {"SciPy": median_seconds(lambda: cdist(x, x), 3)}
-
-    cases = []
-    for n, dimensions in SHAPES:
-        shape, peers = f"{n}+{n} x {dimensions}", tests(n, dimensions)
-        count = 10**7 // n**2
-        cases += [
-            (f"cpu energy in a study, {shape}", f"(study 3 {count} {n} {dimensions} 'energy)", peers),
-            (f"cpu energy alone, {shape}", f"(alone 9 {n} {dimensions} 'energy)", peers),
-        ]
-    for n, dimensions in (4000, 10), (2000, 200):
-        call = f"(distances 3 {n} {dimensions} 'f64)"
-        cases.append((f"cpu distances, {n} x {dimensions}", call, distances(n, dimensions)))
-    compare("cpu", cases)
-
-
-def torch_tests(torch, batch, n, dimensions, dtype):
-    z = torch.randn(batch, 2 * n, dimensions, device="cuda", dtype=dtype)
-    z[:, n:] += 0.05
-    ranks = torch.rand(batch, PERMUTATIONS + 1, 2 * n, device="cuda").argsort(-1)
-    ranks[:, 0] = torch.arange(2 * n, device="cuda")
-    signs = (ranks < n).to(dtype).mul_(2).sub_(1)
-    values = -torch.bmm(signs, torch.cdist(z, z)).mul_(signs).sum(-1)
-    return (values >= values[:, :1]).sum(-1).cpu()
-
-
-def jax_distances(z):
-    return ((z[:, None] - z[None]) ** 2).sum(-1) ** 0.5
-
-
-def jax_tests(jax, batch, n, dimensions, dtype):
-    observed = np.repeat(np.array([1, -1], dtype), n)
-
-    def test(key):
-        data_key, split_key = jax.random.split(key)
-        z = jax.random.normal(data_key, (2 * n, dimensions), dtype).at[n:].add(0.05)
-        tiled = jax.numpy.tile(observed, (PERMUTATIONS + 1, 1))
-        signs = jax.random.permutation(split_key, tiled, 1, independent=True).at[0].set(observed)
-        values = -((signs @ jax_distances(z)) * signs).sum(-1)
-        return (values >= values[0]).sum()
-
-    compiled, keys = jax.jit(jax.vmap(test)), jax.random.split(jax.random.key(1), batch)
-    return lambda: np.asarray(compiled(keys))
-
-
-def gpu():
-    import jax
-    import torch
-
-    jax.config.update("jax_enable_x64", True)
-    jax.config.update("jax_default_matmul_precision", "highest")
-    print(torch.cuda.get_device_name())
-
-    def tests(batch, n, dimensions, with_jax=False):
-        def run():
-            times = {}
-            for name in "float64", "float32":
-                shape = batch, n, dimensions
-                times[f"torch {name}"] = median_seconds(
-                    lambda: torch_tests(torch, *shape, getattr(torch, name)), 9 + 100 // batch, batch
-                )
-                if with_jax:
-                    times[f"JAX {name}"] = median_seconds(jax_tests(jax, *shape, name), 9, batch)
-            return times
-
-        return run
-
-    def distances(n, dimensions, name):
-        def run():
-            x = torch.randn(n, dimensions, device="cuda", dtype=getattr(torch, name))
-            z, compiled = jax.numpy.from_dlpack(x), jax.jit(jax_distances)
-
-            def gram():
-                torch.cdist(x, x)
-                torch.cuda.synchronize()
-
-            return {
-                "torch, inexact": median_seconds(gram, 9),
-                "JAX": median_seconds(lambda: compiled(z).block_until_ready(), 9),
-            }
-
-        return run
-
-    def distance_case(n, dimensions, bits):
-        name = f"gpu distances, {n} x {dimensions} f{bits}"
-        call = f"(distances 9 {n} {dimensions} 'f{bits})"
-        return name, call, distances(n, dimensions, f"float{bits}")
-
-    compare("cuda", [
-        ("gpu energy in a study, 1000+1000 x 10", "(study 5 2000 1000 10 'energy)", tests(50, 1000, 10, True)),
-        ("gpu energy alone, 1000+1000 x 10", "(alone 201 1000 10 'energy)", tests(1, 1000, 10)),
-        distance_case(20000, 10, 32),
-        distance_case(20000, 10, 64),
-        ("gpu energy in a study, 200+200 x 5", "(study 5 2000 200 5 'energy)", tests(200, 200, 5)),
-        ("gpu energy alone, 200+200 x 5", "(alone 201 200 5 'energy)", tests(1, 200, 5)),
-        distance_case(10000, 64, 32),
-    ])  # fmt: skip
-
-
-def every_statistic(device, work):
+def lone_rows(gpu):
     """No peer has these in a batched form."""
-    variants = [(name, f"'{name}") for name in STATISTICS] + [
-        ("all and min-p", "'(all min-p)"),
-        ("energy, with p-values", "'energy 'detail #t"),
-        ("energy, all in f64", "'energy 'precision 'f64"),
-        ("energy, pooled", "'energy 'method 'pooled"),
-    ]
-    calls = [
-        f"(study 3 {min(512, work // n**2)} {n} {dimensions} {options})"
-        for _, options in variants
-        for n, dimensions in SHAPES
-    ]
-    compile_kernels(device, calls[:: len(SHAPES)])
-    times = np.reshape(weft_seconds(device, calls), (len(variants), len(SHAPES)))
-    print(f"{device + ' study, ms a test':26}", *(f"{f'{n}+{n} x {d}':>15}" for n, d in SHAPES))
-    for (name, _), row in zip(variants, times):
-        print(f"{name:26}", *(f"{1e3 * seconds:15.4g}" for seconds in row), flush=True)
+    variants = [("statistics", name) for name in [*STATISTICS[1:], "all"]]
+    variants += [("detail", True), ("precision", "f64"), ("method", "pooled")]
+    return [("study", 400 if gpu else 4, 1000, 10, *options) for options in variants]
 
 
-def workload():
+def time_workload(device):
     start = time.perf_counter()
-    process = check.weft("--device", "cuda", check.ROOT / "docs/examples/power.scm", timeout=1200)
+    process = check.weft("--device", device, check.ROOT / "docs/examples/power.scm", timeout=1200)
     if process.returncode:
         sys.exit(process.stderr)
-    seconds = time.perf_counter() - start
-    print(f"gpu docs/examples/power.scm, 300,000 tests: {seconds:.1f} s of wall time", flush=True)
+    print(f"docs/examples/power.scm, 300,000 tests: {time.perf_counter() - start:.1f} s of wall time")
 
 
-SECTIONS = {
-    "cpu": cpu,
-    "cpu-all": lambda: every_statistic("cpu", 4 * 10**6),
-    "gpu": gpu,
-    "gpu-all": lambda: every_statistic("cuda", 4 * 10**8),
-    "workload": workload,
-}
-has_gpu = "cuda:" in check.weft("--devices").stdout
-default = ["gpu", "workload", "gpu-all"] if has_gpu else ["cpu", "cpu-all"]
-for section in sys.argv[1:] or default:
-    if section not in SECTIONS:
-        sys.exit(__doc__)
-    if has_gpu or section.startswith("cpu"):
-        SECTIONS[section]()
+def as_scheme(item, head=False):
+    if item is True:
+        return "#t"
+    if isinstance(item, tuple):
+        return f"({' '.join(as_scheme(part, k == 0) for k, part in enumerate(item))})"
+    return f"'{item}" if isinstance(item, str) and not head and "random-" not in item else str(item)
+
+
+def weft_figures(device, pool_path, rows):
+    script = pathlib.Path(__file__).with_suffix(".scm")
+    process = check.weft("--device", device, script, pool_path, *map(as_scheme, rows), timeout=1200)
+    if process.returncode:
+        sys.exit(process.stdout + process.stderr)
+    return [tuple(map(float, line.split())) for line in process.stdout.splitlines()]
+
+
+def compile_kernels(device, pool_path, rows):
+    """Fill the kernel cache on all cores, so that the timed process spends its time measuring."""
+    cores = min(os.cpu_count(), 12)
+    with concurrent.futures.ThreadPoolExecutor(cores) as pool:
+        list(pool.map(lambda k: weft_figures(device, pool_path, rows[k::cores]), range(cores)))
+
+
+def median_seconds(peer, function):
+    times = []
+    while sum(times) < 0.015 and len(times) < 201:
+        start = time.perf_counter()
+        function()
+        peer.wait()
+        times.append(time.perf_counter() - start)
+    return statistics.median_low(times)
+
+
+def peer_figures(peer, gpu, row):
+    """Return the seconds, the name and the checked number of the peer's fastest way."""
+    kind, *arguments = row
+    batch = (50 if arguments[1] >= 1000 else 200,) if gpu and kind == "study" else ()
+    if kind == "study":
+        ways = peer.alone(*arguments[1:], batch)
+    else:
+        ways = getattr(peer, kind.replace("-", "_"))(*arguments)
+    figures = []
+    for name, function in ways.items():
+        result = function()
+        summary = float(result.mean()) if kind in ("test", "distances", "neighbours") else np.nan
+        del result
+        peer.wait()
+        figures.append((median_seconds(peer, function) / np.prod(batch), name, summary))
+    return min(figures)
+
+
+def has_one_answer(row):
+    """The peers take the median with the diagonal, leave a tree's count raw, and break ties among
+    neighbours."""
+    return not {"mmd", "friedman-rafsky"} & set(row) and not ("ties" in row and "nearest-neighbour-5" in row)
+
+
+def compare(peer, gpu, rows):
+    table = []
+    for row, (seconds, summary) in rows:
+        theirs, name, expected = peer_figures(peer, gpu, row)
+        wrong = has_one_answer(row) and abs(summary - expected) > 2e-3 * abs(expected) + 1e-12
+        table.append((theirs / seconds, as_scheme(row), seconds, theirs, name, wrong))
+    for ratio, call, seconds, theirs, name, wrong in sorted(table):
+        print(f"{call:66}{1e3 * seconds:10.4g} ms {1e3 * theirs:10.4g} {ratio:7.2f}x  {name}{' DIFFERS' * wrong}")
+    ratios = [line[0] for line in table]
+    print(f"{len(ratios)} rows, geometric mean {statistics.geometric_mean(ratios):.2f}x, "
+          f"{sum(ratio < 1 for ratio in ratios)} behind")  # fmt: skip
+    sys.exit(any(line[-1] for line in table))
+
+
+def main():
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("--device", default="cuda" if "cuda:" in check.weft("--devices").stdout else "cpu")
+    parser.add_argument("--weft-only", action="store_true")
+    parser.add_argument("pattern", nargs="?", default="")
+    options = parser.parse_args()
+    gpu = options.device != "cpu"
+    rows = test_rows(gpu) + distance_rows(gpu) + generator_rows(gpu) + lone_rows(gpu)
+    rows = [row for row in rows if re.search(options.pattern, as_scheme(row))]
+    pool = np.random.default_rng(1).standard_normal(4_100_000)
+    with tempfile.NamedTemporaryFile(suffix=".npy") as file:
+        np.save(file.name, pool)
+        if gpu:
+            compile_kernels(options.device, file.name, rows)
+        ours = weft_figures(options.device, file.name, rows)
+    compared = []
+    for row, figures in zip(rows, ours):
+        if options.weft_only or row in lone_rows(gpu):
+            print(f"{as_scheme(row):66}{1e3 * figures[0]:10.4g} ms", flush=True)
+        else:
+            compared.append((row, figures))
+    if gpu and re.search(options.pattern, "workload"):
+        time_workload(options.device)
+    if compared:
+        compare((two_sample_peers.PyTorch if gpu else two_sample_peers.SciPy)(pool), gpu, compared)
+
+
+if __name__ == "__main__":
+    main()
