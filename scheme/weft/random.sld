@@ -7,7 +7,7 @@
           current-draw-source make-draw-source random-key
           philox random-block bits->f32 bits->f64 uniforms->normals)
   (import (scheme base) (scheme inexact) (weft options) (weft array core) (weft array lines)
-          (weft kernel) (weft kernel launch)
+          (weft kernel) (weft kernel launch) (weft random ahead)
           (only (weft primitives) arithmetic-shift bitwise-xor make-u64vector
                 %philox-words %random-seed! %random-integer))
   (begin
@@ -112,19 +112,18 @@ current-draw-source, which starts out seeded by the operating system."
     ;; The CPU makes its blocks beforehand, few enough at a time to stay in its caches.
     (define blocks-at-once 131072)
 
-    ;; CONVERT takes a block's four words, and returns PER-BLOCK elements.
-    (define (draw who shape type place seed per-block convert)
-      (let*-values (((count) (element-count who shape))
-                    ((blocks) (divide-up count per-block))
-                    ((result) (uninitialised-array (* blocks per-block) type place))
-                    ((seed stream) (key-for who seed)))
-        (define (fill-block result index . words)
-          (define (store! . items)
-            (let next ((at (* index (length items))) (items items))
-              (unless (null? items)
-                (array-set! result at (car items))
-                (next (+ at 1) (cdr items)))))
-          (call-with-values (lambda () (apply convert words)) store!))
+    (define (store-block! store! convert index . words)
+      (call-with-values (lambda () (apply convert words))
+        (lambda items
+          (let next ((at (* index (length items))) (items items))
+            (unless (null? items)
+              (store! at (car items))
+              (next (+ at 1) (cdr items)))))))
+
+    (define (draw-now who blocks per-block type place seed stream convert)
+      (let ((result (uninitialised-array (* blocks per-block) type place)))
+        (define (fill-block result index a b c d)
+          (store-block! (lambda (at item) (array-set! result at item)) convert index a b c d))
         (let next ((first 0))
           (let* ((size (min blocks-at-once (- blocks first)))
                  (words (and (on-cpu? result) (%philox-words seed stream first size))))
@@ -142,7 +141,24 @@ current-draw-source, which starts out seeded by the operating system."
                                  (let-values (((a b c d) (random-block seed stream index)))
                                    (fill-block result index a b c d)))
                                '() blocks '() #f #f #f)))))
-        (let ((flat (if (= count (array-size result)) result (array-slice result 0 0 count))))
+        result))
+
+    ;; CONVERT takes a block's four words, and returns PER-BLOCK elements. SETTINGS lists what it captures.
+    (define (draw who shape type place seed settings per-block convert)
+      (let*-values (((count) (element-count who shape))
+                    ((blocks) (divide-up count per-block))
+                    ((seed stream) (key-for who seed)))
+        (define (fill-rows! rows)
+          (launch-map who
+                      (lambda (row index)
+                        (let-values (((a b c d) (random-block (+ seed row) stream index)))
+                          (store-block! (lambda (at item) (array-set! rows row at item))
+                                        convert index a b c d)))
+                      '() (list (array-extent rows 0) blocks) '() #f #f #f))
+        (let* ((result (or (drawn-ahead (cons who settings) seed stream (* blocks per-block) type place
+                                        fill-rows!)
+                           (draw-now who blocks per-block type place seed stream convert)))
+               (flat (if (= count (array-size result)) result (array-slice result 0 0 count))))
           (if (and (list? shape) (not (= (length shape) 1))) (array-reshape flat shape) flat))))
 
     (define (single? who type)
@@ -167,11 +183,11 @@ array of numbers drawn uniformly from LOW up to, but not including, HIGH."
           (unless (and (>= width 0) (finite? width))
             (complain 'random-uniform "high must be at or above low, at a finite distance" low high))
           (if (single? 'random-uniform type)
-              (draw 'random-uniform shape type place seed 4
+              (draw 'random-uniform shape type place seed (list low high) 4
                     (lambda (a b c d)
                       (values (scale (bits->f32 a)) (scale (bits->f32 b))
                               (scale (bits->f32 c)) (scale (bits->f32 d)))))
-              (draw 'random-uniform shape type place seed 2
+              (draw 'random-uniform shape type place seed (list low high) 2
                     (lambda (a b c d) (values (scale (bits->f64 a b)) (scale (bits->f64 c d)))))))))
 
     ;; Near 0 an f32 can tell all 32 bits apart, which lets the tails reach 6.7 deviations.
@@ -189,11 +205,11 @@ f32 array of normally distributed numbers."
           (when (negative? deviation)
             (complain 'random-normal "the deviation must not be negative" deviation))
           (if (single? 'random-normal type)
-              (draw 'random-normal shape type place seed 4
+              (draw 'random-normal shape type place seed (list mean deviation) 4
                     (lambda (a b c d)
                       (let-values (((w x) (single-normals a b)) ((y z) (single-normals c d)))
                         (values (scale w) (scale x) (scale y) (scale z)))))
-              (draw 'random-normal shape type place seed 2
+              (draw 'random-normal shape type place seed (list mean deviation) 2
                     (lambda (a b c d)
                       (let-values (((x y) (uniforms->normals (bits->f64 a b) (bits->f64 c d))))
                         (values (scale x) (scale y)))))))))
@@ -224,5 +240,5 @@ array of integers drawn uniformly from LOW up to, but not including, HIGH."
                        (<= (- high low) #xffffffffffffffff))
             (complain 'random-integers "low must be below high, and both fit the type" low high)))
         (let ((span (->s64 (- high low))))
-          (draw 'random-integers shape type place seed 1
+          (draw 'random-integers shape type place seed (list low high) 1
                 (lambda (a b c d) (->s64 (+ (->u64 low) (scale-bits a b c span))))))))))

@@ -8,7 +8,7 @@
   (import (scheme base) (scheme inexact) (only (srfi 1) every) (weft options) (weft array core)
           (weft array lines) (weft array mapping) (weft kernel) (weft random)
           (only (weft statistics scratch) clamp) (weft statistics samples)
-          (weft statistics variates) (weft statistics covariance))
+          (weft statistics variates) (weft statistics elements) (weft statistics covariance))
   (begin
     ;; Binds the options that every generator has. BODY draws on the device, under the seed.
     (define-syntax generator
@@ -31,62 +31,54 @@
     (define (checked-positive who name value)
       (checked-real who name value (lambda (value) (>= value 1e-300)) "a positive real"))
 
-    (define (uniform-streams)
-      "Return (stream index) for a kernel, which gives the UNIFORMS of (weft statistics variates)."
-      (let-values (((seed draw) (random-key #f)))
-        (define (open-unit high low) (max (bits->f64 high low) 5.551115123125783e-17))
-        (lambda (stream index)
-          (lambda (k)
-            (let-values (((a b c d) (random-block seed draw (+ index (* (+ k (* stream #x10000))
-                                                                        #x10000000000)))))
-              (values (open-unit a b) (open-unit c d)))))))
-
-    (define (independent who shape type variate)
-      "Return an array of (VARIATE uniforms more-uniforms)."
-      (let ((extents (if (list? shape) shape (list shape))) (streams (uniform-streams)))
+    (define (independent settings shape type depths draw)
+      "Return an array of SHAPE from draw-elements. SETTINGS lists the generator's name and numbers."
+      (let ((extents (if (list? shape) shape (list shape))) (key (next-key)))
         (unless (every (lambda (extent) (and (exact-integer? extent) (>= extent 0))) extents)
-          (complain who "a shape must be a list of extents that are not negative" shape))
-        (array-reshape (array-tabulate (lambda (index) (variate (streams 0 index) (streams 1 index)))
-                                       (apply * extents) 'type type)
-                       extents)))
+          (complain (car settings) "a shape must be a list of extents that are not negative" shape))
+        (array-reshape (draw-elements (apply * extents) type key settings depths draw) extents)))
+
+    (define (on-first-line sampler) (lambda (uniforms more patient?) (sampler uniforms patient?)))
 
     (define (exponential uniforms) (let-values (((u spare) (uniforms 0))) (- (log u))))
 
-    (define (t-factor uniforms degrees)
-      (exp (* 0.5 (- (log (* 0.5 degrees)) (log-gamma-variate uniforms (* 0.5 degrees))))))
+    (define (t-factor-sampler who degrees)
+      (let* ((half (* 0.5 (checked-positive who "the degrees of freedom" degrees)))
+             (log-half (log half))
+             (log-gamma (log-gamma-sampler half)))
+        (lambda (uniforms patient?) (exp (* 0.5 (- log-half (log-gamma uniforms patient?)))))))
 
     (define (random-exponential shape . options)
       "(random-exponential shape ['rate 1] [option value] ...) draws exponential numbers of mean 1/RATE."
       (generator 'random-exponential options type ((rate 1))
         (let ((rate (checked-positive 'random-exponential "the rate" rate)))
-          (independent 'random-exponential shape type
-                       (lambda (uniforms more) (/ (exponential uniforms) rate))))))
+          (independent (list 'random-exponential rate) shape type '(1 0)
+                       (lambda (uniforms more patient?) (/ (exponential uniforms) rate))))))
 
     (define (random-gamma shape alpha . options)
       "(random-gamma shape alpha ['scale 1] [option value] ...) draws gamma numbers of mean ALPHA SCALE."
       (generator 'random-gamma options type ((scale 1))
-        (let ((alpha (checked-positive 'random-gamma "alpha" alpha))
+        (let ((log-gamma (log-gamma-sampler (checked-positive 'random-gamma "alpha" alpha)))
               (scale (checked-positive 'random-gamma "the scale" scale)))
-          (independent 'random-gamma shape type
-                       (lambda (uniforms more) (* scale (exp (log-gamma-variate uniforms alpha))))))))
+          (independent (list 'random-gamma alpha scale) shape type '(2 0)
+                       (lambda (uniforms more patient?) (* scale (exp (log-gamma uniforms patient?))))))))
 
     (define (random-beta shape alpha beta . options)
       "Return an array of SHAPE from the beta distribution of mean ALPHA / (ALPHA + BETA)."
       (generator 'random-beta options type ()
-        (let ((alpha (checked-positive 'random-beta "alpha" alpha))
-              (beta (checked-positive 'random-beta "beta" beta)))
-          (independent 'random-beta shape type
-                       (lambda (uniforms more)
-                         (/ 1 (+ 1 (exp (- (log-gamma-variate more beta)
-                                           (log-gamma-variate uniforms alpha))))))))))
+        (let ((log-a (log-gamma-sampler (checked-positive 'random-beta "alpha" alpha)))
+              (log-b (log-gamma-sampler (checked-positive 'random-beta "beta" beta))))
+          (independent (list 'random-beta alpha beta) shape type '(2 2)
+                       (lambda (uniforms more patient?)
+                         (/ 1 (+ 1 (exp (- (log-b more patient?) (log-a uniforms patient?))))))))))
 
     (define (random-t shape degrees . options)
       "Return an array of SHAPE whose elements are independent Student's t with DEGREES of freedom."
       (generator 'random-t options type ()
-        (let ((degrees (checked-positive 'random-t "the degrees of freedom" degrees)))
-          (independent 'random-t shape type
-                       (lambda (uniforms more)
-                         (* (normal-variate uniforms 0) (t-factor more degrees)))))))
+        (let ((factor (t-factor-sampler 'random-t degrees)))
+          (independent (list 'random-t degrees) shape type '(1 2)
+                       (lambda (uniforms more patient?)
+                         (* (normal-variate uniforms 0) (factor more patient?)))))))
 
     ;; Past this, rounding in lgamma would bias the rejection step.
     (define (moderate? count) (<= 0 count 1e10))
@@ -99,55 +91,67 @@
                                     "an integer from 0 to 1e10"))
               (p (checked-real 'random-binomial "the chance" p
                                (lambda (p) (<= 0 p 1)) "from 0 to 1")))
-          (independent 'random-binomial shape type
-                       (lambda (uniforms more) (binomial-variate uniforms trials p))))))
+          (independent (list 'random-binomial trials p) shape type '(1 0)
+                       (on-first-line (binomial-sampler trials p))))))
 
     (define (random-poisson shape mean . options)
       "Return an array of SHAPE of Poisson counts with the given MEAN, as reals."
       (generator 'random-poisson options type ()
         (let ((mean (checked-real 'random-poisson "the mean" mean moderate? "a real from 0 to 1e10")))
-          (independent 'random-poisson shape type
-                       (lambda (uniforms more) (poisson-variate uniforms mean))))))
+          (independent (list 'random-poisson mean) shape type '(1 0)
+                       (on-first-line (poisson-sampler mean))))))
 
     ;; Rows
 
-    (define (correlated who count matrix mean type finish)
+    (define (checked-rows who count) (checked-count who "the number of rows" count 0))
+
+    (define (for-rows count key sampler)
+      "Return (i) for a kernel, which gives the draw that all of row i shares."
+      ;; A GPU repeats a few draws in less time than a launch takes.
+      (if (or (drawing-on-cpu?) (> count 10000))
+          (let ((draws (draw-elements count 'f64 key #f '(2 0) (on-first-line sampler))))
+            (lambda (i) (array-ref draws i)))
+          (let ((uniforms (line-of key 0))) (lambda (i) (sampler (uniforms i) #t)))))
+
+    (define (correlated who count matrix mean correlations? type finish)
       "Return COUNT rows of (FINISH row centre deviation), for normal deviations of covariance MATRIX."
-      (let* ((factor (covariance-factor who matrix mean))
-             (dimensions (array-extent factor 0))
-             (shape (list (checked-count who "the number of rows" count 0) dimensions))
-             (normals (random-normal shape))
-             (result (array-tabulate
-                      (lambda (i j)
-                        (do ((k 0 (+ k 1))
-                             (sum (->f64 0) (fma (array-ref factor j k) (array-ref normals i k) sum)))
-                            ((>= k dimensions) (finish i (array-ref factor j dimensions) sum))))
-                      shape 'type type)))
-        (array-free! normals)
-        result))
+      (let*-values (((factor centres) (covariance-factor who matrix mean correlations?))
+                    ((dimensions) (array-size centres))
+                    ((normals) (random-normal (list (checked-rows who count) dimensions)))
+                    ((product) (and (or (drawing-on-cpu?) (> dimensions 32)) (array-matmul normals factor))))
+        (define (deviation i j)
+          (if product
+              (array-ref product i j)
+              (do ((k 0 (+ k 1))
+                   (sum (->f64 0) (fma (array-ref factor k j) (array-ref normals i k) sum)))
+                  ((>= k dimensions) sum))))
+        (let ((result (array-tabulate (lambda (i j) (finish i (array-ref centres j) (deviation i j)))
+                                      (array-shape normals) 'type type)))
+          (array-free! normals)
+          (when product (array-free! product))
+          result)))
 
     (define (random-multivariate-normal count covariance . options)
       "(random-multivariate-normal count covariance ['mean m] [option value] ...) draws COUNT normal rows.
 COVARIANCE is a matrix or a list of lists, and may be singular. M is a number, a list or an array."
       (generator 'random-multivariate-normal options type ((mean 0))
-        (correlated 'random-multivariate-normal count covariance mean type
+        (correlated 'random-multivariate-normal count covariance mean #f type
                     (lambda (i centre deviation) (+ centre deviation)))))
 
     (define (random-multivariate-t count scale degrees . options)
       "(random-multivariate-t count scale degrees ['mean m] [option value] ...) draws COUNT rows from the
 multivariate t with the matrix SCALE and DEGREES of freedom, centred on M."
       (generator 'random-multivariate-t options type ((mean 0))
-        (let ((degrees (checked-positive 'random-multivariate-t "the degrees of freedom" degrees))
-              (streams (uniform-streams)))
-          (correlated 'random-multivariate-t count scale mean type
-                      (lambda (i centre deviation)
-                        (+ centre (* deviation (t-factor (streams 0 i) degrees))))))))
+        (let* ((sampler (t-factor-sampler 'random-multivariate-t degrees))
+               (factor (for-rows (checked-rows 'random-multivariate-t count) (next-key) sampler)))
+          (correlated 'random-multivariate-t count scale mean #f type
+                      (lambda (i centre deviation) (+ centre (* deviation (factor i))))))))
 
     (define (random-mixture count weights components . options)
       "Return COUNT rows, each from one of the list of COMPONENTS, with chances in proportion to the list of
 WEIGHTS. A component takes a count, and returns an array with that many rows."
       (generator 'random-mixture options type ()
-        (checked-count 'random-mixture "the number of rows" count 0)
+        (checked-rows 'random-mixture count)
         (unless (and (list? weights) (list? components) (= (length weights) (length components))
                      (every procedure? components)
                      (every (lambda (weight)
@@ -167,13 +171,14 @@ WEIGHTS. A component takes a count, and returns an array with that many rows."
                       (map array-shape draws)))
           (let ((choice (random-uniform (cons count (map (lambda (extent) 1) (cdr shape)))
                                         'high (apply + weights))))
-            (let next ((result (array-map values (car draws) 'type type))
-                       (below (car weights)) (weights (cdr weights)) (draws (cdr draws)))
-              (if (null? draws)
-                  result
-                  (next (array-map (lambda (u old new) (if (< u below) old new)) choice result
-                                   (car draws) 'type type)
-                        (+ below (car weights)) (cdr weights) (cdr draws))))))))
+            (let next ((result (car draws)) (below (car weights)) (weights (cdr weights))
+                       (others (cdr draws)))
+              (cond ((pair? others)
+                     (next (array-map (lambda (u old new) (if (< u below) old new))
+                                      choice result (car others) 'type type)
+                           (+ below (car weights)) (cdr weights) (cdr others)))
+                    ((null? (cdr draws)) (array-map values result 'type type))
+                    (else result)))))))
 
     ;; Copulas
 
@@ -185,54 +190,62 @@ WEIGHTS. A component takes a count, and returns an array with that many rows."
     (define (random-gaussian-copula count correlation . options)
       "Return COUNT rows of uniform numbers with the Gaussian copula of the matrix CORRELATION."
       (generator 'random-gaussian-copula options type ()
-        (check-correlation 'random-gaussian-copula correlation)
         (let ((inside (inside-unit type)))
-          (correlated 'random-gaussian-copula count correlation 0 type
+          (correlated 'random-gaussian-copula count correlation 0 #t type
                       (lambda (i centre deviation)
                         (inside (* 0.5 (erfc (* deviation -0.7071067811865476)))))))))
 
-    (define (copula who count dimensions theta least type coordinate)
-      "Return rows of (COORDINATE theta j shared own), with the uniforms of the row and of the element."
-      (let ((shape (list (checked-count who "the number of rows" count 0)
-                         (checked-count who "the dimension" dimensions 1)))
-            (theta (checked-real who "theta" theta
-                                 (lambda (theta)
-                                   (and (<= theta 700)
-                                        (if (= dimensions 2) (< least theta) (<= 0 theta))))
-                                 (string-append "from 0 to 700, or above " (number->string least)
-                                                " in two dimensions")))
-            (streams (uniform-streams))
-            (inside (inside-unit type)))
-        (let ((coordinate (if (< (abs theta) 1e-100) independence coordinate)))
-          (array-tabulate (lambda (i j)
-                            (inside (coordinate theta j (streams 0 i)
-                                                (streams 1 (+ (* i dimensions) j)))))
-                          shape 'type type))))
+    (define (copula who count dimensions theta least type family)
+      "(FAMILY theta shared) gives (i j own) for a kernel, where OWN is the element's uniforms. SHARED is
+for-rows with just a sampler to come."
+      (let* ((shape (list (checked-rows who count) (checked-count who "the dimension" dimensions 1)))
+             (theta (checked-real who "theta" theta
+                                  (lambda (theta)
+                                    (and (<= theta 700)
+                                         (if (= dimensions 2) (< least theta) (<= 0 theta))))
+                                  (string-append "from 0 to 700, or above " (number->string least)
+                                                 " in two dimensions")))
+             (key (next-key))
+             (own (line-of key 1))
+             (inside (inside-unit type))
+             (coordinate (if (< (abs theta) 1e-100)
+                             (lambda (i j own) (first-uniform own #t))
+                             (family theta (lambda (sampler) (for-rows count key sampler))))))
+        (array-tabulate (lambda (i j) (inside (coordinate i j (own (+ (* i dimensions) j)))))
+                        shape 'type type)))
 
-    (define (independence theta j shared own) (let-values (((u spare) (own 0))) u))
+    (define (first-uniform uniforms patient?) (let-values (((u spare) (uniforms 0))) u))
+    (define (second-uniform uniforms patient?) (let-values (((spare v) (uniforms 0))) v))
 
     (define (soft-plus x) (+ (max x 0.0) (log1p (exp (- (abs x))))))
 
     ;; Both follow Marshall and Olkin (1988): exponentials over a shared frailty, through its Laplace
     ;; transform. A negative Clayton has no frailty, and inverts the conditional distribution.
-    (define (clayton theta j shared own)
+    (define (clayton theta shared)
       (if (> theta 0)
-          (exp (/ (soft-plus (- (log (exponential own)) (log-gamma-variate shared (/ 1 theta))))
-                  (- theta)))
-          (let-values (((u w) (shared 0)))
-            (if (= j 0)
-                u
-                (exp (/ (log1p (* (expt u (- theta)) (expm1 (* (log w) (/ (- theta) (+ 1 theta))))))
-                        (- theta)))))))
+          (let ((log-frailty (shared (log-gamma-sampler (/ 1 theta)))))
+            (lambda (i j own)
+              (exp (/ (soft-plus (- (log (exponential own)) (log-frailty i))) (- theta)))))
+          (let ((u (shared first-uniform)) (w (shared second-uniform)))
+            (lambda (i j own)
+              (if (= j 0)
+                  (u i)
+                  (exp (/ (log1p (* (expt (u i) (- theta))
+                                    (expm1 (* (log (w i)) (/ (- theta) (+ 1 theta))))))
+                          (- theta))))))))
 
-    (define (frank theta j shared own)
+    (define (frank theta shared)
       (let* ((strength (abs theta))
-             (t (/ (exponential own) (logarithmic-variate shared strength)))
-             (u (/ (if (< strength 1)
-                       (log1p (* (expm1 (- strength)) (exp (- t))))
-                       (log (- (exp (- (+ strength t))) (expm1 (- t)))))
-                   (- strength))))
-        (if (and (< theta 0) (= j 1)) (- 1 u) u)))
+             (weak? (< strength 1))
+             (negative? (< theta 0))
+             (frailty (shared (lambda (uniforms patient?) (logarithmic-variate uniforms strength)))))
+        (lambda (i j own)
+          (let* ((t (/ (exponential own) (frailty i)))
+                 (u (/ (if weak?
+                           (log1p (* (expm1 (- strength)) (exp (- t))))
+                           (log (- (exp (- (+ strength t))) (expm1 (- t)))))
+                       (- strength))))
+            (if (and negative? (= j 1)) (- 1 u) u)))))
 
     (define (random-clayton-copula count dimensions theta . options)
       "Return COUNT rows of DIMENSIONS uniform numbers with the Clayton copula of parameter THETA.
