@@ -41,5 +41,5 @@
           (weft array core) (only (weft kernel) array-atomic-add!) (weft array mapping)
           (weft array elementwise) (weft array summaries) (weft array scan) (weft array selection)
           (weft array sort) (weft array source)
-          (weft statistics distances)
+          (only (weft statistics distances) pairwise-distances) (weft statistics neighbours)
           (only (weft random) random-uniform random-normal random-integers)))

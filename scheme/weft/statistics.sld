@@ -13,5 +13,5 @@
    random-gaussian-copula random-clayton-copula random-frank-copula)
   (import (only (weft primitives) write-csv)
           (only (weft random) random-uniform random-normal) (weft statistics distances)
-          (weft statistics catalogue) (weft statistics test) (weft statistics power)
+          (weft statistics neighbours) (weft statistics catalogue) (weft statistics test) (weft statistics power)
           (weft statistics generators)))

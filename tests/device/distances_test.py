@@ -48,11 +48,23 @@ rays = np.stack([np.cos(angles), np.sin(angles)], 1) * [[1e200], [1], [1e-200]]
 expected = (angles[:, None] - angles) ** 2 / 2
 distances("small angles", [batch.array(rays)], expected, "'metric 'cosine", tolerance=1e-9)
 
-# Large enough for tiles, which overhang both edges.
-for dimensions, dtype, tolerance in (7, np.float32, 1e-6), (40, np.float64, 1e-12):
-    a, b = (random.standard_normal((rows, dimensions)).astype(dtype) for rows in (1003, 777))
-    operands = batch.array(a), batch.array(b)
-    distances(f"{dimensions} dimensions", operands, cdist(a, b), "", dtype, tolerance)
+# Squares of these gaps are out of the type's range.
+for dtype, steps in (np.float64, [0, 3e-310, 1e-170, 1, 1e200]), (np.float32, [0, 1e-25, 1, 1e30]):
+    line = np.array(steps, dtype)[:, None]
+    gaps = 5 * abs(line - line.T)
+    distances("extremes", [batch.array(line * dtype([3, 4]))], gaps, "", dtype, 8 * np.finfo(dtype).eps)
+
+# Shapes for tiles that overhang both edges, for long sums, and for few columns.
+for rows, columns, dimensions, dtype, tolerance in [
+    (1003, 1001, 7, np.float32, 1e-6),
+    (1003, 777, 40, np.float64, 1e-12),
+    (523, None, 40, np.float32, 1e-6),
+    (3, 5, 300, np.float64, 1e-12),
+    (300, 3, 5, np.float64, 1e-12),
+]:
+    samples = [random.standard_normal((n, dimensions)).astype(dtype) for n in (rows, columns) if n]
+    expected = cdist(samples[0], samples[-1])
+    distances(f"{rows} x {columns}", [*map(batch.array, samples)], expected, "", dtype, tolerance)
 
 
 def neighbours(name, points, k, others=None, metric="euclidean"):
@@ -74,6 +86,16 @@ neighbours("neighbours", x + 1e8, 3)
 neighbours("neighbours in another sample", x, 3, y, "manhattan")
 neighbours("ties and duplicates", grid, 3)
 neighbours("all the others", grid, 49)
+lattice = 1.0 * random.integers(0, 40, (1101, 2))
+neighbours("slabs", lattice, 3)
+neighbours("slabs of another sample", random.uniform(-9, 49, (300, 2)).round(), 3, lattice)
+neighbours("many of very many", lattice[:9], 40, np.tile(lattice, (4, 1)))
+batch.case(
+    "neighbours at extreme distances",
+    "(nearest-neighbours '(0 3e-200 1e-200 1e200) 1)",
+    lambda indices, lengths: indices.ravel().tolist() == [2, 2, 0, 0]
+    and np.allclose(lengths.ravel(), [1e-200, 2e-200, 1e-200, 1e200], 1e-15, 0),
+)
 
 bad = x.copy()
 bad[4, 3] = np.nan
@@ -82,8 +104,8 @@ for name, expression, part in [
     ("NaN in neighbours", f"(nearest-neighbours {batch.array(bad)} 3)", "x has NaN at row 4"),
     ("dimensions", f"(pairwise-distances {both[0]} '(1 2))", "different dimensions"),
     ("metric", f"(pairwise-distances {both[0]} 'metric 'l2)", "unknown metric"),
-    ("overflow", f"(pairwise-distances {batch.array(x * 1e200)})", "would overflow f64"),
-    ("underflow beside a constant", "(pairwise-distances '((1 0) (1 1e-170)))", "would underflow"),
+    ("overflow", "(pairwise-distances '(0 1e200) 'metric 'squared)", "would overflow f64"),
+    ("underflow", "(pairwise-distances '((1 0) (1 1e-170)) 'metric 'squared)", "would underflow"),
     ("sums that overflow", "(nearest-neighbours '(1e308 -1e308) 1 'metric 'manhattan)", "overflow"),
     ("zero row", "(pairwise-distances '((1 2) (0 0)) 'metric 'cosine)", "all zeros"),
     ("too many neighbours", f"(nearest-neighbours {both[0]} 37)", "too few points"),

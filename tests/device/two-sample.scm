@@ -1,6 +1,6 @@
 ;;; two-sample-test and power-study: ties, options, users' statistics and bad input.
 (import (scheme base) (scheme inexact) (srfi 1) (srfi 27) (srfi 64) (weft array) (weft statistics)
-        (support two-sample))
+        (only (weft random ahead) current-lookahead) (support two-sample))
 
 (test-begin "two-sample tests")
 
@@ -67,6 +67,19 @@
     (only 'p-value (test 'null-generator (constant 5) 'permutations 9)))
   (test-equal "smaller null values" 0.1
     (only 'p-value (two-sample-test x (array+ y 5) 'null-generator (constant -5) 'permutations 9))))
+
+;; One value in ten is 1e30 times the others, and must not make those count as equal.
+(define (wild-samples shift)
+  (values (array* x (if (zero? (random-integer 10)) 1e30 1)) (array+ y shift)))
+
+(test-assert "heavy tails under a null generator"
+  (< (only 'p-value (two-sample-test x (array+ y 5) 'seed 1 'permutations 99
+                                     'null-generator (lambda (x y) (wild-samples 0))))
+     0.25))
+(test-assert "heavy tails in a pool"
+  (> (only 'power (power-study (lambda () (wild-samples 5)) 'method 'pooled 'replicates 99
+                               'levels '(0.25) 'seed 1))
+     0.95))
 
 ;; Bad input
 
@@ -147,6 +160,23 @@
     (study (lambda (shift)
              (let-values (((x y) (shifted shift))) (array-copy! buffer x) (values buffer y)))
            'parameters '(0.3) 'detail #t)))
+
+;; A GPU makes the draws of later replicates early.
+(let* ((draws '())
+       (draw (lambda (k)
+               (list (random-normal '(5 3) 'mean (quotient k 7)) (random-gamma 9 2)
+                     (if (< k 12) (random-uniform 7 'type 'f32) (random-integers 7 100)))))
+       (run (lambda (lookahead?)
+              (set! draws '())
+              (study (lambda ()
+                       (let ((arrays (parameterize ((current-lookahead
+                                                     (and lookahead? (current-lookahead))))
+                                       (draw (length draws)))))
+                         (set! draws (cons (map array->list arrays) draws))
+                         (for-each array-free! arrays)
+                         (values x y))))
+              draws)))
+  (test-equal "drawing ahead changes nothing" (run #f) (run #t)))
 
 (test-error "bad generated data" "y in replicate 0 of parameter +nan.0 has NaN at row 3, column 1"
   (study (lambda (value) (values x (with-element y 3 1 value))) 'parameters '(0 +nan.0)))

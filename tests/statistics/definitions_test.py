@@ -4,8 +4,9 @@ import itertools
 
 import check
 import numpy as np
+from scipy.sparse import csr_matrix
 from scipy.sparse.csgraph import minimum_spanning_tree
-from scipy.spatial.distance import pdist, squareform
+from scipy.spatial.distance import squareform
 from support import oracle
 
 random = np.random.default_rng(1)
@@ -23,7 +24,7 @@ def statistics(z, x, exponent, with_tree):
     """Each statistic's values. X has a row of zeros and ones for each split."""
     y, total = 1 - x, len(z)
     n, m = x[0].sum(), y[0].sum()
-    plain = squareform(pdist(z))
+    plain = np.hypot.reduce(z[:, None] - z, axis=2, initial=0)
     d = plain**exponent
 
     def sums(f):
@@ -43,7 +44,7 @@ def statistics(z, x, exponent, with_tree):
     delta, h = x @ below / n - y @ below / m, below.mean(0)
     values = {
         "energy": n * m / total * e(d),
-        "mmd": -e(np.exp(-(d**2) / (2 * sigma**2))),
+        "mmd": -e(np.exp(-np.minimum(d / sigma, 99) ** 2 / 2)),
         "aslan-zech": e(np.log(np.where(d > 0, d, 1))) / 2,
         "biswas-ghosh": (xx / n / (n - 1) - xy / n / m) ** 2 + (yy / m / (m - 1) - xy / n / m) ** 2,
         "nearest-neighbour-1": neighbours(1),
@@ -54,7 +55,7 @@ def statistics(z, x, exponent, with_tree):
         "anderson-darling": n * m / total**2 * (delta[:, h < 1] ** 2 / (h * (1 - h))[h < 1]).sum(1),
     }
     if with_tree:
-        tree = minimum_spanning_tree(plain).toarray() > 0
+        tree = minimum_spanning_tree(csr_matrix(plain)).toarray() > 0
         tree = 1.0 * (tree | tree.T)
         t, c = 2 * n * m, (tree.sum(0) * (tree.sum(0) - 1)).sum() / 2
         spread = (c - total + 2) * (total * (total - 1) - 2 * t + 2) / ((total - 2) * (total - 3))
@@ -114,5 +115,9 @@ for total in 129, 130, 257, 700:
 case("mostly one point", 1.0 * (random.random((300, 1)) < 0.1), 100, with_tree=False)
 case("a chain", np.cumsum(1.03 ** np.arange(300))[random.permutation(300), None], 100)
 case("forty dimensions", random.standard_normal((150, 40)), 70)
+case("a tied line", 1.0 * random.integers(0, 40, (200, 1)), 70, with_tree=False)
+tiny = random.standard_normal((11, 2)) * 1e-200
+tiny[3] = 1
+case("squares that underflow", tiny, 5, with_tree=False)
 batch.run()
 check.report()

@@ -5,18 +5,21 @@
 (define-library (weft statistics batch)
   (export make-batch batch-points batch-n batch-m batch-size batch-exponent batch-labels batch-key
           batch-first batch-budget batch-total batch-replicates batch-dimensions batch-splits
+          batch-careful? batch-power
           batch-device batch-on-cpu? batch-subset byte-products byte-products? padded-size
           point-shape value-shape remember-for-points remember-for-labels coordinate-tiles squared-tiles
           squared-distance scanned-distance pair-ring ring-length distance-work distance-power
           fill-by-tiles!)
   (import (scheme base) (scheme inexact) (weft array core) (weft array lines) (weft array mapping)
           (only (weft array selection) array-take) (weft kernel)
-          (only (weft primitives) %byte-matmul?) (weft statistics scratch) (weft statistics tiles))
+          (only (weft primitives) %byte-matmul?) (weft statistics scratch) (weft statistics tiles)
+          (weft statistics packed))
   (begin
     ;; KEY and FIRST, the first replicate's number, key random draws. With STORED?, squared
-    ;; distances are computed once and kept. The memos are boxes of association lists.
+    ;; distances are computed once and kept. With CAREFUL?, some coordinates are extreme, and what is
+    ;; called a squared distance is the distance itself. The memos are boxes of association lists.
     (define-record-type batch
-      (new-batch points n m exponent labels key first budget stored? point-memo label-memo)
+      (new-batch points n m exponent labels key first budget stored? careful? point-memo label-memo)
       batch?
       (points batch-points)
       (n batch-n)
@@ -27,14 +30,17 @@
       (first batch-first)
       (budget batch-budget)
       (stored? batch-stored?)
+      (careful? batch-careful?)
       (point-memo batch-point-memo)
       (label-memo batch-label-memo))
 
     (define (make-memo) (list '()))
 
-    (define (make-batch points n m exponent labels key first budget stored?)
-      (new-batch points n m exponent labels key first budget stored? (make-memo) (make-memo)))
+    (define (make-batch points n m exponent labels key first budget stored? careful?)
+      (new-batch points n m exponent labels key first budget (and stored? (not careful?)) careful?
+                 (make-memo) (make-memo)))
 
+    (define (batch-power batch) (if (batch-careful? batch) 1 2))
     (define (batch-total batch) (+ (batch-n batch) (batch-m batch)))
     (define (batch-replicates batch) (array-extent (batch-points batch) 0))
     (define (batch-dimensions batch) (array-extent (batch-points batch) 1))
@@ -51,13 +57,13 @@
     (define (padded-size total place) (round-up total (if (byte-products? place) 128 32)))
 
     (define (batch-subset batch replicates labels)
-      "Return the batch of the REPLICATES in an array of increasing positions, with other LABELS."
-      (let ((all? (= (array-size replicates) (batch-replicates batch))))
+      "Return the batch of the REPLICATES in an array of positions, or all for #f, with other LABELS."
+      (let ((all? (not replicates)))
         (new-batch (if all?
                        (batch-points batch)
                        (temporary (array-take (batch-points batch) replicates)))
                    (batch-n batch) (batch-m batch) (batch-exponent batch) labels #f #f
-                   (batch-budget batch) (batch-stored? batch)
+                   (batch-budget batch) (batch-stored? batch) (batch-careful? batch)
                    (if all? (batch-point-memo batch) (make-memo)) (make-memo))))
 
     (define (remember memo key compute)
@@ -98,12 +104,26 @@
           (define (coordinate i k) (array-ref points r k i))
           (fold-tile step (start) (count) coordinate coordinate rows columns))))
 
-    (define (computed-tiles batch) (coordinate-tiles batch add-square (lambda () (->f64 0))))
+    (define (computed-tiles batch)
+      (let ((points (batch-points batch)))
+        (if (batch-careful? batch)
+            (lambda (r rows columns)
+              (define (coordinate i k) (array-ref points r k i))
+              (make-tile (lambda (i j)
+                           (careful-distance 'f64 (array-extent points 1) coordinate coordinate i j))
+                         rows columns))
+            (coordinate-tiles batch add-square (lambda () (->f64 0))))))
 
     (define (store-distances batch)
-      (let ((shape (list (batch-replicates batch) (batch-size batch) (batch-size batch))))
-        (fill-by-tiles! (scratch-array shape 'f64 (batch-device batch))
-                        (batch-dimensions batch) (computed-tiles batch))))
+      (let* ((points (batch-points batch))
+             (size (batch-size batch))
+             (matrices (scratch-array (list (batch-replicates batch) size size) 'f64
+                                      (batch-device batch))))
+        (define (coordinate r i k) (array-ref points r k i))
+        (if (> (batch-dimensions batch) 16)
+            (fill-from-packs! matrices coordinate coordinate (batch-dimensions batch) 'f64 add-square
+                              values #t)
+            (fill-by-tiles! matrices (batch-dimensions batch) (computed-tiles batch)))))
 
     (define (squared-tiles batch)
       "(r rows columns) gives a tile of squared distances."
@@ -137,7 +157,7 @@ round a circle. That covers each pair once, or twice for opposite points."
 
     (define (distance-power batch power)
       "(squared) gives the distance, with the batch's exponent, to the given POWER."
-      (let ((half (* 0.5 power (batch-exponent batch))))
-        (cond ((= half 0.5) (lambda (squared) (sqrt squared)))
-              ((= half 1) (lambda (squared) squared))
-              (else (lambda (squared) (expt squared half))))))))
+      (let ((exponent (/ (* power (batch-exponent batch)) (batch-power batch))))
+        (cond ((= exponent 0.5) (lambda (squared) (sqrt squared)))
+              ((= exponent 1) (lambda (squared) squared))
+              (else (lambda (squared) (expt squared exponent))))))))

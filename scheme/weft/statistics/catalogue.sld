@@ -6,7 +6,7 @@
           (weft array lines) (weft array mapping) (weft kernel) (weft statistics scratch)
           (weft statistics tiles) (weft statistics labels) (weft statistics batch)
           (weft statistics products) (weft statistics pairs) (weft statistics median)
-          (weft statistics graphs))
+          (weft statistics graphs) (weft statistics ordered))
   (begin
     ;; FAMILY says what it needs of the points: `one-pass' or `many-passes' over their distances, or
     ;; only their `coordinates', or the split `samples'. (EVALUATE batch screen?) gives the array
@@ -32,21 +32,26 @@
       (let* ((distance (distance-power batch 1)) (weight (lambda (r squared) (distance squared))))
         (values weight (lambda () (reach-range batch weight)))))
 
+    ;; A rate saves a root and a division, but the square of a tiny width is out of range.
+    (define (gaussian-exponent batch widths)
+      (if (or (batch-careful? batch) (> (batch-exponent batch) 1))
+          (let ((distance (distance-power batch 1)))
+            (lambda (r squared) (* -0.5 (square (/ (distance squared) (array-ref widths r))))))
+          (let ((rates (tabulate (array-shape widths) (lambda (r) (/ -0.5 (square (array-ref widths r))))))
+                (power (distance-power batch 2)))
+            (lambda (r squared) (* (array-ref rates r) (power squared))))))
+
     ;; E ignores constants, and 1 - exp keeps the digits of small distances.
     (define (gaussian-potential batch)
-      (let* ((medians (remember-for-points batch 'median (lambda () (median-distance batch))))
-             (rates (tabulate (batch-replicates batch)
-                              (lambda (r)
-                                (let ((median (array-ref medians r)))
-                                  (/ -0.5 (if (zero? median) 1.0 (square median)))))))
-             (power (distance-power batch 2))
-             (weight (lambda (r squared) (- (expm1 (* (array-ref rates r) (power squared)))))))
+      (let* ((widths (remember-for-points batch 'median (lambda () (median-distance batch))))
+             (exponent-of (gaussian-exponent batch widths))
+             (weight (lambda (r squared) (- (expm1 (exponent-of r squared))))))
         (values weight (lambda () (reach-range batch weight)))))
 
     (define (log-potential batch)
-      (let ((half (* 0.5 (batch-exponent batch))))
+      (let ((factor (/ (batch-exponent batch) (batch-power batch))))
         (define (nonzero r squared) (if (zero? squared) 1.0 squared))
-        (define (weight r squared) (* half (log (nonzero r squared))))
+        (define (weight r squared) (* factor (log (nonzero r squared))))
         (values weight
                 (lambda ()
                   (let ((range (pair-range batch nonzero)))
@@ -65,10 +70,12 @@
        batch potential
        (lambda ()
          (let-values (((weight range) (potential batch)))
-           (if (and screen? (worth-screening? batch))
-               (let-values (((sums bound) (screened-pair-sums batch weight (range))))
-                 (values weight sums bound))
-               (values weight (sum-exactly batch potential weight) #f))))))
+           (cond ((and (eq? potential distance-potential) (= (batch-exponent batch) 1) (in-order? batch))
+                  (values weight (ordered-distance-sums batch) #f))
+                 ((and screen? (worth-screening? batch))
+                  (let-values (((sums bound) (screened-pair-sums batch weight (range))))
+                    (values weight sums bound)))
+                 (else (values weight (sum-exactly batch potential weight) #f)))))))
 
     (define (pair-statistic name family potential combine margin)
       "(COMBINE sxx sxy syy n m) takes sums over ordered pairs, the diagonal included. MARGIN is #f, or
@@ -110,24 +117,27 @@
 
     ;; Differences of distribution functions. nm times a difference is an integer, so ties are exact.
 
-    (define (difference-summaries batch)
-      "Return arrays [r split] of the greatest, the least, the sum of squares and the weighted sum."
+    (define (dominance-tiles batch)
       (let ((below (coordinate-tiles batch (lambda (flag a b) (if (<= b a) flag 0))
                                      (lambda () (->s32 1))))
-            (total (batch-total batch))
-            (n (batch-n batch)))
-        (reduce-products
-         batch (integer-encoding batch #f) #f
-         (lambda (r rows columns)
-           (tile-map (lambda (i j flag) (if (and (< i total) (< j total)) flag 0))
-                     rows columns (below r rows columns)))
-         (lambda (x? in-x in-all)
-           (let ((gap (- (* in-x total) (* in-all n))))
-             ;; The gap is 0 wherever the weight has no meaning.
-             (values gap gap (square gap)
-                     (* (square gap) (/ 1.0 (max 1.0 (* in-all (- total in-all))))))))
-         (lambda (a b c d e f g h) (values (if (> a e) a e) (if (< b f) b f) (+ c g) (+ d h)))
-         '(0.0 0.0 0.0 0.0))))
+            (total (batch-total batch)))
+        (lambda (r rows columns)
+          (tile-map (lambda (i j flag) (if (and (< i total) (< j total)) flag 0))
+                    rows columns (below r rows columns)))))
+
+    (define (difference-summaries batch)
+      "Return arrays [r split] of the greatest, the least, the sum of squares and the weighted sum."
+      (let ((total (batch-total batch)) (n (batch-n batch)) (zeros '(0.0 0.0 0.0 0.0)))
+        (define (terms count in-x in-all)
+          (let* ((gap (if (> count 0) (- (* in-x total) (* in-all n)) 0.0))
+                 (squares (* count (square gap))))
+            ;; The gap is 0 wherever the weight has no meaning.
+            (values gap gap squares (* squares (/ 1.0 (max 1.0 (* in-all (- total in-all))))))))
+        (define (join a b c d e f g h) (values (if (> a e) a e) (if (< b f) b f) (+ c g) (+ d h)))
+        (if (in-order? batch)
+            (reduce-distinct-points batch terms join zeros)
+            (reduce-products batch (integer-encoding batch #f) #f (dominance-tiles batch)
+                             (lambda (x? in-x in-all) (terms 1 in-x in-all)) join zeros))))
 
     (define (difference-statistic name combine)
       (exact-statistic
@@ -158,13 +168,13 @@
             (difference-statistic 'kolmogorov-smirnov
                                   (lambda (nm total high low squares weighted)
                                     (/ (max high (abs low)) nm)))
-            (difference-statistic 'kuiper (lambda (nm total high low squares
-                                                      weighted) (/ (- high low) nm)))
+            (difference-statistic 'kuiper
+                                  (lambda (nm total high low squares weighted) (/ (- high low) nm)))
             (difference-statistic 'cramer-von-mises
                                   (lambda (nm total high low squares weighted)
                                     (/ squares (* nm total total))))
-            (difference-statistic 'anderson-darling (lambda (nm total high low squares
-                                                                weighted) (/ weighted nm)))
+            (difference-statistic 'anderson-darling
+                                  (lambda (nm total high low squares weighted) (/ weighted nm)))
             (exact-statistic 'friedman-rafsky 'many-passes 0 friedman-rafsky-values)))
 
     ;; It is made from the others, in (weft statistics p-values).

@@ -7,7 +7,7 @@
 ;;; Numbers are little-endian. The settings are compared and never parsed.
 (define-library (weft statistics checkpoint)
   (export write-checkpoint read-checkpoint check-signature same-signature?)
-  (import (scheme base) (scheme file) (scheme write) (only (srfi 1) every) (weft array core)
+  (import (scheme base) (scheme file) (scheme write) (only (srfi 1) every fold) (weft array core)
           (weft array lines) (weft port))
   (begin
     (define format-name (string->utf8 "weft power-study checkpoint "))
@@ -82,10 +82,12 @@ file is missing or empty."
              (lambda (port)
                (and (not (eof-object? (peek-u8 port))) (read-contents path port settings results))))))
 
-    ;; Devices differ in the last bits, and a study may resume on another.
+    ;; Devices differ in the last bits, and a study may resume on another. A statistic of two equal
+    ;; samples is nothing but those bits.
     (define (same-signature? stored actual)
-      (and (= (length stored) (length actual))
-           (every (lambda (a b) (<= (abs (- a b)) (* 1e-8 (abs b)))) stored actual)))
+      (let ((noise (* 1e-11 (fold max 0 (map abs actual)))))
+        (define (same? a b) (or (<= (abs (- a b)) (* 1e-8 (abs b))) (<= (max (abs a) (abs b)) noise)))
+        (and (= (length stored) (length actual)) (every same? stored actual))))
 
     (define (check-signature path stored actual)
       (unless (same-signature? stored actual)

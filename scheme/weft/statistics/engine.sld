@@ -5,9 +5,9 @@
           for-each-batch for-each-item start-tests start-values observed-values simulated-test)
   (import (scheme base) (scheme inexact)
           (only (srfi 1) any remove append-map delete-duplicates list-index) (weft random keyed)
-          (weft array core) (weft array lines) (weft array mapping) (weft kernel)
+          (weft random ahead) (weft array core) (weft array lines) (weft array mapping) (weft kernel)
           (weft statistics scratch) (weft statistics samples) (weft statistics labels)
-          (only (weft statistics tiles) most-unrolled) (weft statistics batch)
+          (only (weft statistics tiles) extremity most-unrolled) (weft statistics batch)
           (weft statistics catalogue) (weft statistics p-values))
   (begin
     ;; What stays the same for every dataset. BATCH-LIMIT is #f or the most replicates in a batch.
@@ -101,7 +101,7 @@
       (and (<= (* 8 size size) (design-budget design))
            (if (needs? design 'many-passes)
                (or (host? design) (> dimensions 16))
-               (and (needs? design 'one-pass) (host? design) (> dimensions most-unrolled)))))
+               (and (needs? design 'one-pass) (> dimensions most-unrolled)))))
 
     ;; The CPU does best with what stays in its cache, and a GPU with long launches.
     (define (batch-capacity design size dimensions splits)
@@ -136,38 +136,48 @@
                           (/ (- (* 0.5 (array-ref points r k i)) low) width)
                           0.0))))))
 
-    (define (start-check design points n m describe)
-      "Enqueue the check of the raw POINTS, and return a thunk that raises if they are bad."
+    (define (check-points design points n m describe)
       (let ((who (design-who design))
-            (largest (reduce-axis 2 (array-shape points) max 0.0
+            (spreads (reduce-axis '(1 2) (list (array-extent points 0) (array-extent points 1) (+ n m))
+                                  max 0.0
                                   (lambda (r k i)
-                                    (let ((gap (- (array-ref points r k i) (array-ref points r k 0))))
-                                      (if (< i (+ n m)) (abs gap) 0.0))))))
-        (define (check r magnitude)
-          (unless (finite? magnitude)
+                                    (abs (- (array-ref points r k i) (array-ref points r k 0)))))))
+        (do ((r 0 (+ r 1)) (spreads (array->list spreads) (cdr spreads))) ((null? spreads))
+          (unless (finite? (car spreads))
             (let ((pooled (array-transpose (array-at points 0 r))))
               (check-finite who (string-append "x" (describe r)) (array-slice pooled 0 0 n))
               (check-finite who (string-append "y" (describe r)) (array-slice pooled 0 n (+ n m)))))
           (unless (design-scale? design)
-            (check-magnitude who magnitude (* 2 (max 1 (design-exponent design))) 'f64)))
+            (check-magnitude who (car spreads) (* 2 (max 1 (design-exponent design))) 'f64)))))
+
+    (define (start-check design points n m describe)
+      "Enqueue the check of the raw POINTS. Return a thunk that raises if they are bad, and otherwise
+says whether any is extreme."
+      ;; The last of the padding is a zero that no other kernel reads, so it can serve as a flag.
+      (let ((last (- (array-extent points 2) 1)))
+        (parallel-for (list (array-extent points 0) (array-extent points 1) (+ n m))
+                      (lambda (r k i)
+                        (when (positive? (extremity (array-ref points r k i) 'f64))
+                          (array-set! points 0 0 last 1.0))))
         (lambda ()
-          (do ((r 0 (+ r 1)) (magnitudes (array->list largest) (cdr magnitudes))) ((null? magnitudes))
-            (check r (apply max (car magnitudes)))))))
+          (let ((extreme? (positive? (array-ref points 0 0 last))))
+            (when (or extreme? (> (design-exponent design) 1)) (check-points design points n m describe))
+            extreme?))))
 
     (define (start-batch design points n m permutations key first describe start)
       (let* ((place (design-device design))
              (size (padded-size (+ n m) place))
-             (check (start-check design points n m (lambda (r) (describe (+ first r))))))
+             (check (start-check design points n m (lambda (r) (describe (+ first r)))))
+             (used (if (design-scale? design) (scale-points points (+ n m)) points))
+             (labels (make-labels place (array-extent points 0) size n m permutations key first)))
+        (define (start-with careful?)
+          (start (make-batch used n m (design-exponent design) labels key first (design-budget design)
+                             (store-distances? design size (array-extent points 1)) careful?)))
         ;; A user's procedure must not meet bad data, and it makes the host wait in any case.
-        (when (needs? design 'samples) (check))
-        (let ((finish
-               (start (make-batch (if (design-scale? design) (scale-points points (+ n m)) points)
-                                  n m (design-exponent design)
-                                  (make-labels place (array-extent points 0) size n m permutations
-                                               key first)
-                                  key first (design-budget design)
-                                  (store-distances? design size (array-extent points 1))))))
-          (lambda () (check) (finish)))))
+        (if (needs? design 'samples)
+            (start-with (check))
+            (let ((finish (start-with #f)))
+              (lambda () (if (check) ((start-with #t)) (finish)))))))
 
     (define (gather design first end permutations produce x y)
       "Pool X and Y, dataset FIRST, with the next of the same shape. Return the points, and the two
@@ -204,6 +214,10 @@ samples of the dataset that ended the run by differing, or else #f."
     (define (for-each-batch design first end permutations key produce describe start)
       "Run the datasets (PRODUCE number) from FIRST below END. (START batch) enqueues a batch's work,
 and returns a thunk that reads the results. (DESCRIBE number) names a dataset in errors."
+      ;; On the CPU a draw costs its arithmetic, and not its launch.
+      (define lookahead
+        (and (not (host? design)) (> (- end first) 2)
+             (make-lookahead (min (design-budget design) (expt 2 28)))))
       (let next ((first first) (x #f) (y #f) (finish-previous (lambda () #f))
                  (streams (if (or (host? design) (= (- end first) 1))
                               (list (current-stream) (current-stream))
@@ -212,7 +226,9 @@ and returns a thunk that reads the results. (DESCRIBE number) names a dataset in
             (finish-previous)
             (let ((scope (make-scope)))
               (define (in-turn thunk)
-                (parameterize ((current-scope scope) (current-stream (car streams))) (thunk)))
+                (parameterize ((current-scope scope) (current-stream (car streams))
+                               (current-lookahead lookahead))
+                  (thunk)))
               (let*-values (((x y) (if x (values x y) (in-turn (lambda () (produce first)))))
                             ((points next-x next-y)
                              (in-turn (lambda () (gather design first end permutations produce x y))))
@@ -230,17 +246,19 @@ and returns a thunk that reads the results. (DESCRIBE number) names a dataset in
 
     ;; Results. Each thunk gives a list for each statistic, with an item for each replicate.
 
-    (define (start-min-p who tables)
-      (let* ((counts (map (lambda (table) (count-at-least table table)) tables))
-             (finish (start-tally who min-p (min-p-values counts (array-extent (car tables) 1)))))
+    (define (start-min-p who tables yardsticks-of)
+      (let* ((counts (map (lambda (table) (count-at-least table table yardsticks-of)) tables))
+             (finish (start-tally who min-p (min-p-values counts (array-extent (car tables) 1))
+                                  largest-magnitudes)))
         (lambda () (map (lambda (outcome) (cons (- (car outcome)) (cdr outcome))) (finish)))))
 
-    (define (start-all design start table-of)
+    (define (start-all design start table-of yardsticks-of)
       "START a test of each statistic but min-p, which is made from the TABLE-OF each other."
       (let ((finishers
              (map (lambda (statistic)
                     (if (eq? statistic min-p)
-                        (start-min-p (design-who design) (map table-of (design-measured design)))
+                        (start-min-p (design-who design) (map table-of (design-measured design))
+                                     yardsticks-of)
                         (start statistic)))
                   (design-statistics design))))
         (lambda () (map (lambda (finish) (finish)) finishers))))
@@ -257,7 +275,8 @@ and returns a thunk that reads the results. (DESCRIBE number) names a dataset in
                  (lambda (statistic)
                    (let-values (((table margin) (evaluate statistic batch (design-screen? design))))
                      (start-test (design-who design) statistic batch table margin levels)))
-                 (lambda (statistic) (exact-table statistic batch))))
+                 (lambda (statistic) (exact-table statistic batch))
+                 largest-magnitudes))
 
     (define (start-values design batch)
       "The items are lists of every split's value, and min-p is left out."
@@ -296,5 +315,6 @@ and returns a thunk that reads the results. (DESCRIBE number) names a dataset in
         (define (table-of statistic)
           (let ((column (measured-position design statistic)))
             (placed (array-slice table 0 column (+ column 1)) (design-device design))))
-        (define (start statistic) (start-tally (design-who design) statistic (table-of statistic)))
-        (with-scope (lambda () (map car ((start-all design start table-of)))))))))
+        (define (start statistic)
+          (start-tally (design-who design) statistic (table-of statistic) median-magnitudes))
+        (with-scope (lambda () (map car ((start-all design start table-of median-magnitudes)))))))))

@@ -4,7 +4,7 @@
   (import (scheme base) (scheme inexact) (only (srfi 151) arithmetic-shift) (weft array core)
           (weft array mapping) (weft kernel) (only (weft random) philox) (weft statistics scratch)
           (weft statistics tiles) (weft statistics labels) (weft statistics batch)
-          (weft statistics pairs))
+          (weft statistics pairs) (weft statistics slabs))
   (begin
     (define (count-edges batch edges)
       "Return arrays [r split] of the edges within x and within y. (EDGES r i) gives a list of a point
@@ -27,19 +27,29 @@ and those that it is joined to."
     (define neighbours-kept 6)
 
     (define (find-neighbours batch)
-      (let* ((shape (list (batch-replicates batch) (batch-total batch) neighbours-kept))
+      (let* ((points (batch-points batch))
+             (total (batch-total batch))
+             (shape (list (batch-replicates batch) total neighbours-kept))
              (squares (scratch-array shape 'f64 (batch-device batch)))
              (indices (scratch-array shape 's32 (batch-device batch))))
-        (search-nearest! squares indices (batch-total batch) #t (distance-work batch)
-                         (scanned-distance batch))
+        ;; A GPU would rather share its launches among the replicates.
+        (if (and (not (batch-careful? batch))
+                 (>= total (if (batch-on-cpu? batch) 0 10000))
+                 (worth-slabs? (batch-on-cpu? batch) total total (batch-dimensions batch)))
+            (do ((r 0 (+ r 1))) ((= r (batch-replicates batch)))
+              (let ((coordinate (lambda (i k) (array-ref points r k i))))
+                (search-slabs! (array-at squares 0 r) (array-at indices 0 r) coordinate coordinate total
+                               (batch-dimensions batch) add-square #t)))
+            (search-nearest! squares indices total #t (distance-work batch) (scanned-distance batch)))
         (values squares indices)))
 
-    (define (tied? squared limit)
-      (<= (* limit (square (- 1 1e-9))) squared (* limit (square (+ 1 1e-9)))))
+    (define (tie-test batch)
+      (let ((low (expt (- 1 1e-9) (batch-power batch))) (high (expt (+ 1 1e-9) (batch-power batch))))
+        (lambda (squared limit) (<= (* limit low) squared (* limit high)))))
 
     (define (shared-neighbour-sums batch squares k)
       "Return exact-pair-sums of the weights with which the points count each other."
-      (let ((distance (scanned-distance batch)) (total (batch-total batch)))
+      (let ((distance (scanned-distance batch)) (total (batch-total batch)) (tied? (tie-test batch)))
         (define (limit-of r i) (array-ref squares r (min i (- total 1)) (- k 1)))
         (let ((shares
                (tabulate (point-shape batch)
@@ -64,7 +74,7 @@ and those that it is joined to."
     (define (neighbour-values batch k)
       (let-values (((squares indices)
                     (remember-for-points batch 'neighbours (lambda () (find-neighbours batch)))))
-        (let ((n (batch-n batch)) (m (batch-m batch)))
+        (let ((n (batch-n batch)) (m (batch-m batch)) (tied? (tie-test batch)))
           (define (statistic within-x within-y) (+ (/ (->f64 within-x) n) (/ (->f64 within-y) m)))
           (if (zero? (array-tabulate-reduce
                       (lambda (r i)

@@ -48,6 +48,21 @@
                     (let ((centre (->s64 (* share (->f64 (array-ref ranks r 0))))))
                       (values (pivot (- centre reach) -inf.0) (pivot (+ centre reach) +inf.0)))))))
 
+    (define (narrowed grid)
+      "Return the GRID's values in more rows of fewer, since a GPU gives each row one thread."
+      (let* ((rows (grid-rows grid))
+             (columns (grid-columns grid))
+             (source (grid-source grid))
+             (pieces (clamp (quotient 131072 (* (grid-replicates grid) rows)) 1 (divide-up columns 8)))
+             (width (divide-up columns pieces)))
+        (make-grid (lambda (r row step)
+                     (let* ((piece (quotient (->s32 row) (->s32 (max rows 1))))
+                            (column (+ (* piece width) step))
+                            (value (source r (clamp (- row (* piece rows)) 0 (- rows 1))
+                                           (clamp column 0 (- columns 1)))))
+                       (if (< column columns) value +inf.0)))
+                   (grid-replicates grid) (* pieces rows) width (grid-work grid))))
+
     (define (gather-between! buffer grid lows highs)
       "Copy the values strictly between the pivots to BUFFER. Return how many are at most the low one."
       (let ((source (grid-source grid))
@@ -92,7 +107,8 @@
              (buffer (scratch-array (list replicates (square side)) 'f64 (array-device ranks))))
         (array-fill! buffer +inf.0)
         (let*-values (((lows highs) (choose-pivots grid ranks size reach))
-                      ((lesser) (gather-between! buffer grid lows highs)))
+                      ((lesser) (gather-between! buffer (if (on-cpu? buffer) grid (narrowed grid))
+                                                 lows highs)))
           (define (rank-inside r k) (- (array-ref ranks r k) (array-ref lesser r)))
           (let ((found (select (make-grid (lambda (r row column)
                                             (array-ref buffer r (+ (* row side) column)))
@@ -111,7 +127,7 @@
       ((if (<= (grid-count grid) most-sorted) select-by-sorting select-by-narrowing) grid ranks))
 
     (define (median-distance batch)
-      "Return the array of each replicate's median distance over all pairs."
+      "Return the array of each replicate's median distance over all pairs, or 1 if that is 0."
       (let* ((total (batch-total batch))
              (pairs (quotient (* total (- total 1)) 2))
              (replicates (batch-replicates batch))
@@ -126,5 +142,7 @@
         (let ((middle (select (make-grid each-pair-once replicates total steps (distance-work batch))
                               ranks)))
           (tabulate replicates
-                    (lambda (r) (* 0.5 (+ (distance (array-ref middle r 0))
-                                          (distance (array-ref middle r 1)))))))))))
+                    (lambda (r)
+                      (let ((median (* 0.5 (+ (distance (array-ref middle r 0))
+                                              (distance (array-ref middle r 1))))))
+                        (if (zero? median) 1.0 median)))))))))

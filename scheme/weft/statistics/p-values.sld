@@ -2,17 +2,27 @@
 ;;;
 ;;; Values are an array [r split], with the observed one in split 0.
 (define-library (weft statistics p-values)
-  (export start-tally start-test count-at-least min-p-values check-value)
-  (import (scheme base) (scheme inexact) (only (srfi 1) any filter filter-map iota)
-          (only (srfi 151) arithmetic-shift) (weft array core) (weft array lines)
+  (export start-tally start-test count-at-least min-p-values check-value largest-magnitudes
+          median-magnitudes)
+  (import (scheme base) (scheme inexact) (only (srfi 1) any filter-map iota first second third fourth)
+          (weft array core) (weft array lines)
           (weft array mapping) (only (weft array sort) array-sort) (weft kernel)
-          (weft statistics scratch) (weft statistics batch) (weft statistics catalogue))
+          (weft statistics scratch) (weft statistics batch) (weft statistics catalogue)
+          (only (weft statistics pairs) most-direct-splits))
   (begin
-    ;; Values closer than this, relative to the largest, are tied.
+    ;; Values closer than this, relative to a yardstick, are tied.
     (define tie-tolerance 1e-9)
 
+    ;; The yardstick for the splits of one dataset, which all round alike.
     (define (largest-magnitudes table)
       (reduce-axis 1 (array-shape table) max 0.0 (lambda (r split) (abs (array-ref table r split)))))
+
+    ;; That for values of different datasets. With heavy tails the largest would tie all the others.
+    (define (median-magnitudes table)
+      (array-at (temporary (array-sort (temporary (array-map abs table))))
+                1 (quotient (array-extent table 1) 2)))
+
+    (define (tie-bar value yardstick) (- value (* tie-tolerance (max (abs value) yardstick))))
 
     (define (check-value who statistic value)
       (unless (finite? value)
@@ -20,140 +30,147 @@
                   (statistic-name statistic) value))
       value)
 
-    (define (doubt-test table largest margin)
-      "Return (r split), true if errors within MARGIN could move a value across the observed one."
-      (lambda (r split)
-        (and margin
-             (let ((value (array-ref table r split)) (observed (array-ref table r 0)))
-               (<= (abs (- value observed))
-                   (+ (margin r value) (margin r observed)
-                      (* 2 tie-tolerance (array-ref largest r))))))))
+    (define (doubtful? margin r value observed largest)
+      "Whether errors within MARGIN could move VALUE across the observed one."
+      (<= (abs (- value observed))
+          (+ (margin r value) (margin r observed) (* 2 tie-tolerance largest))))
 
-    ;; The counts are of the values that surely reach the observed one, and of those in doubt.
-    (define-record-type summary
-      (make-summary observed largest sure unsure rider)
-      summary?
-      (observed summary-observed)
-      (largest summary-largest)
-      (sure summary-sure)
-      (unsure summary-unsure)
-      (rider summary-rider))
+    ;; A read is a trip to the device, so all that a test needs comes back in one array.
+    (define (start-reading place count . fields)
+      "Enqueue the (FIELD r) of COUNT replicates, and return a thunk for the list of each one's list."
+      (let ((table (scratch-array (list count (length fields)) 'f64 place)))
+        (parallel-for count
+                      (lambda (r)
+                        (for-each (lambda (k field) (array-set! table r k (field r)))
+                                  (iota-constant (length fields)) fields)))
+        (lambda () (array->list table))))
 
-    (define (start-summaries who statistic table margin riders)
-      "Enqueue the counting, and return a thunk for the list of each replicate's summary. The elements
-of RIDERS, if it is an array, come back with them and save a trip to the device."
-      (let*-values (((largest) (largest-magnitudes table))
-                    ((doubtful?) (doubt-test table largest margin)))
-        (define (counts r split)
-          (let* ((bar (- (array-ref table r 0) (* tie-tolerance (array-ref largest r))))
-                 (reaches? (>= (array-ref table r split) bar))
-                 (doubt? (doubtful? r split)))
-            (values (->s32 (and reaches? (not doubt?))) (->s32 doubt?))))
-        (let*-values (((sure unsure) (reduce-axis 1 (array-shape table) add-pairs '(0 0) counts))
-                      ((fields) (tabulate (list (array-extent table 0) 5)
-                                          (lambda (r k)
-                                            (cond ((= k 0) (array-ref table r 0))
-                                                  ((= k 1) (array-ref largest r))
-                                                  ((= k 2) (->f64 (array-ref sure r)))
-                                                  ((= k 3) (->f64 (array-ref unsure r)))
-                                                  ((and riders (< r (array-size riders)))
-                                                   (->f64 (array-ref riders r)))
-                                                  (else 0.0))))))
-          (lambda ()
-            (map (lambda (row)
-                   (let ((summary (apply make-summary row)))
-                     (check-value who statistic (summary-largest summary))
-                     summary))
-                 (array->list fields))))))
+    (define (each-of array) (lambda (r) (array-ref array r)))
 
-    (define (greatest-p summary table)
-      (/ (+ (summary-sure summary) (summary-unsure summary)) (array-extent table 1)))
-
-    (define (outcome summary table) (cons (summary-observed summary) (greatest-p summary table)))
-
-    (define (start-tally who statistic table)
+    (define (start-tally who statistic table yardsticks-of)
       "Enqueue the counting for exact values. Return a thunk for each replicate's (value . p-value)."
-      (let ((summaries (start-summaries who statistic table #f #f)))
-        (lambda () (map (lambda (summary) (outcome summary table)) (summaries)))))
+      (let* ((yardsticks (yardsticks-of table))
+             (counts (reduce-axis 1 (array-shape table) + 0
+                                  (lambda (r split)
+                                    (->s32 (>= (array-ref table r split)
+                                               (tie-bar (array-ref table r 0) (array-ref yardsticks r)))))))
+             (read (start-reading (array-device table) (array-extent table 0) (each-of yardsticks)
+                                  (lambda (r) (array-ref table r 0)) (each-of counts))))
+        (lambda ()
+          (map (lambda (row)
+                 (check-value who statistic (car row))
+                 (cons (cadr row) (/ (list-ref row 2) (array-extent table 1))))
+               (read)))))
 
-    (define (recheck! table margin statistic batch positions width)
-      "In the replicates at POSITIONS, make the observed value exact, and up to WIDTH - 1 doubtful
-ones. Return the array of how many were doubtful."
-      (let* ((place (batch-device batch))
-             (labels (batch-labels batch))
-             (doubtful? (doubt-test table (largest-magnitudes table) margin))
-             (count (length positions))
-             ;; Two more columns count the doubtful values, and hold the position.
-             (zeros (make-list (+ width 1) 0))
-             (splits (temporary (list->array (map (lambda (r) (append zeros (list r))) positions)
-                                             'type 's32 'device place)))
-             (chosen (array-at splits 1 (+ width 1))))
+    ;; SURE counts the permuted values that surely reach the observed one, and UNSURE those in doubt.
+    ;; SPLITS[r k] lists as many of those as fit, from column 1 on, in no order.
+    (define-record-type screening
+      (make-screening largest sure unsure splits)
+      screening?
+      (largest screening-largest)
+      (sure screening-sure)
+      (unsure screening-unsure)
+      (splits screening-splits))
+
+    (define (sort-out table margin width)
+      (let*-values (((splits) (scratch-array (list (array-extent table 0) width) 's32 (array-device table)))
+                    ;; The counters start at zero without a launch of their own.
+                    ((largest sure unsure)
+                     (reduce-axis 1 (array-shape table) (lambda (a b c d e f) (values (max a d) b c))
+                                  '(0.0 0 0)
+                                  (lambda (r split)
+                                    (values (abs (array-ref table r split)) (->s32 0) (->s32 0))))))
+        (parallel-for (array-shape table)
+                      (lambda (r split)
+                        (let ((value (array-ref table r split)) (observed (array-ref table r 0)))
+                          (cond ((= split 0) #f)
+                                ((doubtful? margin r value observed (array-ref largest r))
+                                 (let ((k (+ 1 (->s64 (array-atomic-add! unsure r 1)))))
+                                   (when (< k width) (array-set! splits r (clamp k 0 (- width 1)) split))))
+                                ((> value observed) (array-atomic-add! sure r 1))))))
+        (make-screening largest sure unsure splits)))
+
+    (define (start-settling who statistic batch table margin screening chosen)
+      "Like start-tally, for the replicates in the array CHOSEN, or all if that is #f. It computes their
+observed and doubtful values exactly."
+      (let* ((labels (batch-labels batch))
+             (splits (screening-splits screening))
+             (sure (screening-sure screening))
+             (unsure (screening-unsure screening))
+             (largest (screening-largest screening))
+             (width (array-extent splits 1))
+             (last (- (batch-replicates batch) 1))
+             (count (if chosen (array-size chosen) (batch-replicates batch))))
+        (define (replicate c) (if chosen (clamp (->s64 (array-ref chosen c)) 0 last) c))
         (define (chosen-word c word k)
-          (array-ref labels (array-ref chosen c) word (array-ref splits c k)))
-        (parallel-for (list count (array-extent table 1))
-                      (lambda (c split)
-                        (when (and (> split 0) (doubtful? (array-ref chosen c) split))
-                          (let ((k (+ 1 (array-atomic-add! splits c width 1))))
-                            (when (< k width) (array-set! splits c k split))))))
+          (let ((r (replicate c)))
+            (array-ref labels r word
+                       (clamp (if (<= 1 k (array-ref unsure r)) (->s64 (array-ref splits r k)) 0)
+                              0 (- (array-extent labels 2) 1)))))
         (let*-values (((words) (tabulate (list count (array-extent labels 1) width) chosen-word))
-                      ((exact no-margin)
+                      ((exact-values no-margin)
                        (statistic-values statistic (batch-subset batch chosen words) #f)))
-          (parallel-for (list count width)
-                        (lambda (c k)
-                          (when (<= k (array-ref splits c width))
-                            (array-set! table (array-ref chosen c) (array-ref splits c k)
-                                        (array-ref exact c k))))))
-        (array-at splits 1 width)))
+          (define (reaching c)
+            (let* ((r (replicate c)) (bar (tie-bar (array-ref exact-values c 0) (array-ref largest r))))
+              (do ((k 0 (+ k 1))
+                   (count (->s64 (array-ref sure r))
+                          (+ count (->s64 (and (<= k (array-ref unsure r))
+                                               (>= (array-ref exact-values c k) bar))))))
+                  ((>= k width) count))))
+          (let ((read (start-reading (batch-device batch) count (lambda (c) (array-ref largest (replicate c)))
+                                     (lambda (c) (array-ref exact-values c 0)) reaching
+                                     (lambda (c) (array-ref unsure (replicate c))))))
+            (lambda ()
+              (let* ((rows (read)) (most (exact (apply max (map fourth rows)))))
+                (for-each (lambda (row) (check-value who statistic (first row))) rows)
+                (if (< most width)
+                    (map (lambda (row) (cons (second row) (/ (third row) (batch-splits batch)))) rows)
+                    ((start-settling who statistic batch table margin
+                                     (sort-out table margin (+ most 1)) chosen)))))))))
 
-    (define (start-settling who statistic batch table margin positions width)
-      "Like start-tally, once the doubtful values at POSITIONS are exact. WIDTH guesses their number."
-      (let* ((counts (recheck! table margin statistic batch positions width))
-             (finish (start-summaries who statistic table #f counts)))
+    (define (start-deciding who statistic batch table margin screening levels)
+      (define (least-p row) (/ (+ 1 (third row)) (batch-splits batch)))
+      (define (greatest-p row) (/ (+ 1 (third row) (fourth row)) (batch-splits batch)))
+      (define (undecided? row)
+        (any (lambda (level) (and (<= (least-p row) level) (> (greatest-p row) level))) levels))
+      (define (settle rows)
+        (let ((positions (filter-map (lambda (row r) (and (undecided? row) r)) rows (iota (length rows)))))
+          (if (null? positions)
+              '()
+              (map cons positions
+                   ((start-settling who statistic batch table margin screening
+                                    (temporary (list->array positions 'type 's32
+                                                            'device (batch-device batch)))))))))
+      (let ((read (start-reading (batch-device batch) (batch-replicates batch)
+                                 (each-of (screening-largest screening))
+                                 (lambda (r) (array-ref table r 0)) (each-of (screening-sure screening))
+                                 (each-of (screening-unsure screening)))))
         (lambda ()
-          (let* ((summaries (finish)) (most (exact (apply max (map summary-rider summaries)))))
-            (if (< most width)
-                (map (lambda (summary) (outcome summary table)) summaries)
-                ((start-settling who statistic batch table margin positions (+ most width))))))))
-
-    (define (start-deciding who statistic batch table margin levels)
-      (define (undecided? summary)
-        (let ((least-p (/ (+ (summary-sure summary) 1) (array-extent table 1))))
-          (any (lambda (level) (and (<= least-p level) (> (greatest-p summary table) level)))
-               levels)))
-      (let ((finish (start-summaries who statistic table margin #f)))
-        (lambda ()
-          (let* ((summaries (finish))
-                 (positions (filter-map (lambda (summary r) (and (undecided? summary) r))
-                                        summaries (iota (length summaries))))
-                 (width (exact (apply max 1 (map summary-unsure (filter undecided? summaries))))))
-            (map (lambda (summary settled) (if (undecided? summary) settled (outcome summary table)))
-                 summaries
-                 (if (null? positions)
-                     summaries
-                     ((start-settling who statistic batch table margin positions width))))))))
+          (let ((rows (read)))
+            (for-each (lambda (row) (check-value who statistic (first row))) rows)
+            (let ((settled (settle rows)))
+              (map (lambda (row r) (cond ((assv r settled) => cdr) (else (cons (second row) (greatest-p row)))))
+                   rows (iota (length rows))))))))
 
     (define (start-test who statistic batch table margin levels)
       "Like start-tally, for values within MARGIN. If LEVELS is a list, a p-value is only made exact
 enough to fall on the right side of each, and the values stay approximate."
-      (cond ((not margin) (start-tally who statistic table))
-            (levels (start-deciding who statistic batch table margin levels))
-            (else (start-settling who statistic batch table margin
-                                  (iota (batch-replicates batch)) 15))))
+      (if margin
+          (let ((screening (sort-out table margin most-direct-splits)))
+            (if levels
+                (start-deciding who statistic batch table margin screening levels)
+                (start-settling who statistic batch table margin screening #f)))
+          (start-tally who statistic table largest-magnitudes)))
 
-    (define (count-at-least reference table)
+    (define (count-at-least reference table yardsticks-of)
       "Return, for each value in TABLE, how many in that row of REFERENCE reach it."
       (let ((sorted (temporary (array-sort reference)))
-            (largest (largest-magnitudes reference))
+            (yardsticks (yardsticks-of reference))
             (count (array-extent reference 1)))
         (tabulate (array-shape table)
                   (lambda (r split)
-                    (let* ((value (array-ref table r split))
-                           (bar (- value (* tie-tolerance (max (abs value) (array-ref largest r))))))
-                      (let bisect ((low 0) (high count))
-                        (let ((middle (arithmetic-shift (+ low high) -1)))
-                          (cond ((>= low high) (->f64 (- count low)))
-                                ((< (array-ref sorted r middle) bar) (bisect (+ middle 1) high))
-                                (else (bisect low middle)))))))
+                    (let ((bar (tie-bar (array-ref table r split) (array-ref yardsticks r))))
+                      (->f64 (- count (first-failing count (lambda (k) (< (array-ref sorted r k) bar)))))))
                   100)))
 
     (define (min-p-values counts splits)

@@ -5,7 +5,7 @@
 ;;; Its errors are then independent whatever the data, and Hoeffding's inequality bounds them.
 (define-library (weft statistics pairs)
   (export exact-pair-sums levelled-pair-sums screened-pair-sums worth-screening? always-screen
-          pair-range reach-range)
+          most-direct-splits pair-range reach-range)
   (import (scheme base) (scheme inexact) (only (srfi 151) bitwise-xor arithmetic-shift)
           (only (srfi 1) cons*) (weft array core) (weft array lines) (weft array mapping)
           (weft statistics labels) (weft kernel) (weft statistics scratch) (weft statistics tiles)
@@ -25,8 +25,6 @@
       (let ((over-y (- total over-x)))
         (values (if x? over-x 0.0) (if x? over-y over-x) (if x? 0.0 over-y))))
 
-    (define (add-triples a b c d e f) (values (+ a d) (+ b e) (+ c f)))
-
     (define (sums-by-product batch encoding weight)
       "Return the three sums, as arrays [r split]."
       (apply values (reduce-products batch encoding #t (triangle-tiles batch weight)
@@ -40,7 +38,7 @@
              (last (- (batch-splits batch) 1))
              (shape (point-shape batch))
              (words (divide-up (batch-total batch) 32))
-             (parts (clamp (quotient (expt 2 17) (apply * shape)) 1 words))
+             (parts (clamp (quotient (min (expt 2 19) (quotient (batch-budget batch) 128)) (apply * shape)) 1 words))
              (partials (scratch-array (list (car shape) (+ slots 1) parts (cadr shape)) 'f64
                                       (batch-device batch))))
         (define (add-word! sums r i word)
@@ -132,8 +130,9 @@
 apart than twice the furthest is from the first."
       (let* ((squared (squared-distance batch))
              (reach (reduce-axis 1 (point-shape batch) max 0.0
-                                 (lambda (r i) (squared r 0 i)))))
-        (lambda (r) (values (function r (->f64 0)) (function r (* 4.0 (array-ref reach r)))))))
+                                 (lambda (r i) (squared r 0 i))))
+             (twice (expt 2.0 (batch-power batch))))
+        (lambda (r) (values (function r (->f64 0)) (function r (* twice (array-ref reach r)))))))
 
     ;; The screen
 

@@ -66,17 +66,26 @@
 
     (define (product-width encoding splits) (round-up (+ splits 1) (if (packed? encoding) 16 4)))
 
+    ;; A thread makes four words of one block of 128 points, which share their labels.
     (define (pack-labels labels encoding)
       "Return the words [r split word]."
-      (let ((count (array-extent labels 2)))
-        (tabulate (list (array-extent labels 0) (product-width encoding count)
-                        (* 8 (array-extent labels 1)))
-                  (lambda (r split word)
-                    (labels-word encoding
-                                 (map (lambda (point)
-                                        (let ((x? (in-x? labels r point (min split (- count 1)))))
-                                          (->s32 (or x? (>= split count)))))
-                                      (columns-of-word encoding word)))))))
+      (let* ((count (array-extent labels 2))
+             (shape (list (array-extent labels 0) (product-width encoding count)))
+             (words (scratch-array (append shape (list (* 8 (array-extent labels 1))))
+                                   (word-type encoding) (array-device labels))))
+        (parallel-for
+         (append shape (list (quotient (array-extent labels 1) 4) 8))
+         (lambda (r split block first)
+           (let ((bits (map (lambda (word)
+                              (let ((own (array-ref labels r word (min split (- count 1)))))
+                                (if (< split count) own -1)))
+                            (spaced (* 4 block) 1 4))))
+             (for-each (lambda (lane)
+                         (array-set! words r split (+ (* 32 block) lane)
+                                     (labels-word encoding
+                                                  (map (lambda (word) (->s32 (has-bit? word lane))) bits))))
+                       (spaced first 8 4)))))
+        words))
 
     (define (spread-labels labels type)
       "Return the numbers [r point split]."

@@ -4,10 +4,10 @@
 ;;; the same memory, without waiting for the collector.
 (define-library (weft statistics scratch)
   (export make-scope current-scope close-scope! with-scope temporary placed scratch-array tabulate
-          reduce-axis add-pairs join-ranges memory-budget round-up round-down clamp listing
-          iota-constant)
+          reduce-axis add-pairs add-triples join-ranges memory-budget round-up round-down clamp
+          first-failing listing iota-constant)
   (import (scheme base) (weft array core) (weft array lines) (weft kernel) (weft kernel launch)
-          (only (weft primitives) %memory-room))
+          (only (weft primitives) %memory-room arithmetic-shift))
   (begin
     (define (make-scope) (list 'scope))
     (define current-scope (make-parameter #f))
@@ -51,6 +51,7 @@
         temporaries))
 
     (define (add-pairs a b c d) (values (+ a c) (+ b d)))
+    (define (add-triples a b c d e f) (values (+ a d) (+ b e) (+ c f)))
     (define (join-ranges a b c d) (values (min a c) (max b d)))
 
     (define (memory-budget place)
@@ -62,6 +63,14 @@
 
     ;; In a kernel this also proves an index to be in range, so that no check is left in the loop.
     (define (clamp value least greatest) (max least (min value greatest)))
+
+    (define (first-failing end test?)
+      "Return the first count below END that fails TEST?, as all later ones do, or else END."
+      (let bisect ((low 0) (high end))
+        (let ((middle (arithmetic-shift (+ low high) -1)))
+          (cond ((>= low high) low)
+                ((test? middle) (bisect (+ middle 1) high))
+                (else (bisect low middle))))))
 
     (define-syntax listing
       (syntax-rules ()
