@@ -240,6 +240,11 @@ static inline size_t weft_code_length(const weft_code *code)
     return code->header >> 16;
 }
 
+static inline bool weft_code_accepts(const weft_code *code, int argc)
+{
+    return argc == code->required || (code->rest && argc > code->required);
+}
+
 /* The code that holds INSTRUCTION; NULL for the bottom of a stack. */
 weft_code *weft_code_at(const weft_instruction *instruction);
 

@@ -207,7 +207,8 @@ bool weft_heap_start(void)
 
 void weft_heap_set_limit(size_t bytes)
 {
-    GC_set_max_heap_size(limit_bytes = bytes);
+    GC_set_max_heap_size(bytes);
+    limit_bytes = bytes;
     /* With less than this, an interpreter could not even report that it has run out. */
     size_t kept = bytes < 8 * MEBIBYTE ? 8 * MEBIBYTE : bytes;
     GC_word heap = 0, unmapped = 0;

@@ -36,7 +36,7 @@ static _Noreturn void raise_unbound(weft_vm *vm, const weft_cell *cell)
 void weft_enter_slowly(weft_vm *vm, int argc)
 {
     const weft_code *code = weft_closure_of(vm->frame[0])->code;
-    if (argc < code->required || (argc > code->required && !code->rest))
+    if (!weft_code_accepts(code, argc))
         weft_raise_arity(vm, vm->frame[0], argc);
     vm->site = code->instructions;
     weft_stack_reserve(vm, 1 + (size_t)argc, code->frame_size);

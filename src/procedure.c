@@ -83,11 +83,9 @@ const weft_primitive *weft_running_primitive(const weft_vm *vm)
 
 weft_value weft_case_lambda_choose(weft_value clauses, int argc)
 {
-    for (size_t i = 0; i < weft_length(clauses); i++) {
-        const weft_code *code = weft_closure_of(weft_items(clauses)[i])->code;
-        if (argc == code->required || (code->rest && argc > code->required))
+    for (size_t i = 0; i < weft_length(clauses); i++)
+        if (weft_code_accepts(weft_closure_of(weft_items(clauses)[i])->code, argc))
             return weft_items(clauses)[i];
-    }
     return 0;
 }
 

@@ -164,6 +164,22 @@ static void shift_arguments(weft_plan *plan, weft_step *step)
         add_move(plan, step, step->offset + i, step->b + i, 0);
 }
 
+/* Leave in register FIRST a list of the COUNT arguments from there on. */
+static void gather_rest(weft_plan *plan, weft_step *at, unsigned first, unsigned count)
+{
+    if (count == 0)
+        add_move(plan, at, first, WEFT_NIL, WEFT_FLAG_CONSTANT);
+    for (unsigned item = first + count; item-- > first;) {
+        bool last = item + 1 == first + count;
+        weft_step pair = *at;
+        pair.operation = WEFT_OP_CONS;
+        pair.a = pair.b = (uint16_t)item;
+        pair.k = last ? WEFT_NIL : item + 1;
+        pair.flags = last ? WEFT_FLAG_CONSTANT : 0;
+        add(plan, pair);
+    }
+}
+
 static bool plan_inlined_call(weft_plan *plan, body *within, weft_step step, weft_code *callee,
                               weft_value procedure)
 {
@@ -178,7 +194,7 @@ static bool plan_inlined_call(weft_plan *plan, body *within, weft_step step, wef
                   0};
     /* The frame was checked for its own size only, so the callee's must fit in the slack. */
     unsigned end = inner.offset + callee->frame_size;
-    if (callee == plan->code || callee->function || callee->rest || callee->required != step.c ||
+    if (callee == plan->code || callee->function || !weft_code_accepts(callee, step.c) ||
         weft_code_length(callee) > LONGEST_INLINED || inner.depth > DEEPEST_INLINED ||
         plan->count > INLINING_STEPS || (step.flags & WEFT_FLAG_LEAVES_USER) ||
         end > WEFT_TRACKED_REGISTERS || end > plan->code->frame_size + WEFT_STACK_SLACK / 2U)
@@ -191,6 +207,9 @@ static bool plan_inlined_call(weft_plan *plan, body *within, weft_step step, wef
         add_move(plan, &step, step.b - 1U, (uintptr_t)step.site, WEFT_FLAG_CONSTANT);
         inner.outer_live = step.live & (only(step.b) - 1);
     }
+    if (callee->rest)
+        gather_rest(plan, &step, inner.offset + 1U + callee->required,
+                    (unsigned)step.c - callee->required);
     if (!plan_body(plan, &inner)) {
         plan->count = start;
         return false;
