@@ -38,6 +38,7 @@ for ours, theirs in METRICS.items():
 distances("a procedure", both, cdist(x, y, "canberra"), f"'metric {CANBERRA}")
 distances("layouts", [batch.array(x, "column-major"), batch.array(y, "host")], cdist(x, y))
 distances("no rows", [batch.array(x[:0]), both[1]], np.zeros((0, 21)))
+distances("no columns", [both[1], batch.array(x[:0])], np.zeros((21, 0)))
 counts = random.integers(0, 256, (9, 5), np.uint8)
 distances("bytes do not wrap", [batch.array(counts)], cdist(counts, counts))
 

@@ -13,7 +13,8 @@
       "Return a new f64 matrix on the host."
       (let ((rows (if (array? matrix) (array->list matrix) matrix)))
         (unless (and (pair? rows) (list? rows)
-                     (every (lambda (row) (and (list? row) (= (length row) (length rows)) (every real? row)))
+                     (every (lambda (row)
+                              (and (list? row) (= (length row) (length rows)) (every real? row)))
                             rows))
           (refuse-matrix who matrix))
         (list->array rows 'type 'f64 'device (device 'cpu))))

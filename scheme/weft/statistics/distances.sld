@@ -28,7 +28,7 @@
             (work (+ 8 (array-extent (comparison-left comparison) 1))))
         (define (fill! i j) (array-set! output i j (finish (measure i j))))
         ;; The CPU's driver makes a call for each row of the index space.
-        (if (and (on-cpu? output) (< columns 16))
+        (if (and (on-cpu? output) (< 0 columns 16))
             (parallel-for (array-extent output 0)
                           (lambda (i) (do ((j 0 (+ j 1))) ((>= j columns)) (fill! i j)))
                           'work (* columns work))

@@ -4,8 +4,9 @@
 ;;; numbered 0 and 1, for samplers that must be independent.
 (define-library (weft statistics elements)
   (export next-key line-of draw-elements drawing-on-cpu?)
-  (import (scheme base) (scheme inexact) (only (srfi 1) iota) (weft array core) (weft array lines) (weft array mapping) (weft kernel)
-          (weft random) (weft random ahead) (only (weft primitives) %philox-words))
+  (import (scheme base) (scheme inexact) (only (srfi 1) iota) (weft array core) (weft array lines)
+          (weft array mapping) (weft kernel) (weft random) (weft random ahead)
+          (only (weft primitives) %philox-words))
   (begin
     (define (next-key) (call-with-values (lambda () (random-key #f)) cons))
     (define (drawing-on-cpu?) (eq? (current-device) (device 'cpu)))
@@ -46,7 +47,8 @@
                (array-tabulate! part (lambda (index) (draw (from one index) (from other index) #f)))
                (for-each array-free! (append one other)))
               (else (array-tabulate! part
-                                     (lambda (index) (draw-element seed stream (+ first index) draw #f)))))))
+                                     (lambda (index)
+                                       (draw-element seed stream (+ first index) draw #f)))))))
 
     (define (draw-on-cpu count type seed stream depths draw)
       (let ((result (uninitialised-array count type (current-device))))
@@ -66,9 +68,8 @@
 DEPTHS blocks from the two, at most 2 each. SETTINGS tells DRAW from others, or is #f."
       (let ((seed (car key)) (stream (cdr key)))
         (define (patiently seed index) (draw-element seed stream index draw #t))
+        (define (fill-rows! rows)
+          (array-tabulate! rows (lambda (row index) (patiently (+ seed row) index))))
         (cond ((drawing-on-cpu?) (draw-on-cpu count type seed stream depths draw))
-              ((and settings
-                    (drawn-ahead settings seed stream count type (current-device)
-                                 (lambda (rows)
-                                   (array-tabulate! rows (lambda (row index) (patiently (+ seed row) index)))))))
+              ((and settings (drawn-ahead settings seed stream count type (current-device) fill-rows!)))
               (else (array-tabulate (lambda (index) (patiently seed index)) count 'type type)))))))

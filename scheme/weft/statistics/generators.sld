@@ -118,7 +118,8 @@
       (let*-values (((factor centres) (covariance-factor who matrix mean correlations?))
                     ((dimensions) (array-size centres))
                     ((normals) (random-normal (list (checked-rows who count) dimensions)))
-                    ((product) (and (or (drawing-on-cpu?) (> dimensions 32)) (array-matmul normals factor))))
+                    ((product) (and (or (drawing-on-cpu?) (> dimensions 32))
+                                    (array-matmul normals factor))))
         (define (deviation i j)
           (if product
               (array-ref product i j)

@@ -3,10 +3,9 @@
   (export with-comparison comparison-left comparison-right comparison-type comparison-working-type
           comparison-step comparison-join comparison-finish comparison-band coordinates
           transposed-coordinates pair-measure)
-  (import (scheme base) (scheme inexact) (weft array core) (weft array lines)
+  (import (scheme base) (scheme inexact) (only (srfi 1) fold) (weft array core) (weft array lines)
           (weft array mapping) (weft kernel) (weft kernel launch) (weft statistics scratch)
-          (weft statistics samples)
-          (weft statistics tiles))
+          (weft statistics samples) (weft statistics tiles))
   (begin
     (define (identity value) value)
     (define (add-gap sum a b) (+ sum (abs (- a b))))
@@ -115,17 +114,16 @@
 
     (define (start-extremes-test samples type)
       "Enqueue a search of the SAMPLES for extreme elements, and return a thunk for its answer."
-      (let next ((samples samples) (found #f))
-        (cond ((null? samples) (lambda () (and found (positive? (array-ref found)))))
-              ((or (zero? (array-size (car samples))) (not (memq (array-type (car samples)) '(f32 f64))))
-               (next (cdr samples) found))
-              (else (next (cdr samples)
-                          (temporary
-                           (launch-reduction 'array-map-reduce
-                                             (lambda (value)
-                                               (let ((own (extremity (number-cast value type) type)))
-                                                 (if found (+ own (array-ref found)) own)))
-                                             (list (car samples)) #f #f #f larger 0 #f '(0 1) #f #t #f)))))))
+      (define (search sample found)
+        (define (element value)
+          (let ((own (extremity (number-cast value type) type)))
+            (if found (+ own (array-ref found)) own)))
+        (if (and (positive? (array-size sample)) (memq (array-type sample) '(f32 f64)))
+            (temporary (launch-reduction 'array-map-reduce element (list sample) #f #f #f larger 0 #f
+                                         '(0 1) #f #t #f))
+            found))
+      (let ((found (fold search #f samples)))
+        (lambda () (and found (positive? (array-ref found))))))
 
     (define (with-comparison who x y metric procedure)
       "Return the values of (PROCEDURE comparison), which are new arrays. Y is #f to compare X with itself.

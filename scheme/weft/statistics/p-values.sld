@@ -117,7 +117,8 @@ observed and doubtful values exactly."
                           (+ count (->s64 (and (<= k (array-ref unsure r))
                                                (>= (array-ref exact-values c k) bar))))))
                   ((>= k width) count))))
-          (let ((read (start-reading (batch-device batch) count (lambda (c) (array-ref largest (replicate c)))
+          (let ((read (start-reading (batch-device batch) count
+                                     (lambda (c) (array-ref largest (replicate c)))
                                      (lambda (c) (array-ref exact-values c 0)) reaching
                                      (lambda (c) (array-ref unsure (replicate c))))))
             (lambda ()
@@ -149,7 +150,8 @@ observed and doubtful values exactly."
           (let ((rows (read)))
             (for-each (lambda (row) (check-value who statistic (first row))) rows)
             (let ((settled (settle rows)))
-              (map (lambda (row r) (cond ((assv r settled) => cdr) (else (cons (second row) (greatest-p row)))))
+              (map (lambda (row r)
+                     (cond ((assv r settled) => cdr) (else (cons (second row) (greatest-p row)))))
                    rows (iota (length rows))))))))
 
     (define (start-test who statistic batch table margin levels)

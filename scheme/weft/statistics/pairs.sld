@@ -38,7 +38,8 @@
              (last (- (batch-splits batch) 1))
              (shape (point-shape batch))
              (words (divide-up (batch-total batch) 32))
-             (parts (clamp (quotient (min (expt 2 19) (quotient (batch-budget batch) 128)) (apply * shape)) 1 words))
+             (threads (min (expt 2 19) (quotient (batch-budget batch) 128)))
+             (parts (clamp (quotient threads (apply * shape)) 1 words))
              (partials (scratch-array (list (car shape) (+ slots 1) parts (cadr shape)) 'f64
                                       (batch-device batch))))
         (define (add-word! sums r i word)

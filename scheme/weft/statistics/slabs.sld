@@ -16,10 +16,12 @@
       (and (>= queries 256)
            (>= candidates (* (if cpu? 8 256) (expt 2 (min dimensions 30))))))
 
+    (define (original number count) (if (< number count) number (- number count)))
+
     (define (cut coordinate count fan levels leaf place)
-      "Return the order of the COUNT points, padded with copies of the last, and for each level the
-array of every slab's least and greatest coordinate."
-      (let ((padded (* leaf (expt fan levels))) (last (- count 1)))
+      "Return the order of the COUNT points, and for each level the array of every slab's least
+and greatest coordinate. Numbers from COUNT up fill the last places, as copies of the first points."
+      (let ((padded (* leaf (expt fan levels))))
         (let next ((level 0) (limits '())
                    (order (array-tabulate! (scratch-array padded 's32 place) (lambda (p) p))))
           (if (= level levels)
@@ -29,7 +31,7 @@ array of every slab's least and greatest coordinate."
                      (shape (list (expt fan level) size))
                      (keys (tabulate shape
                                      (lambda (slab p)
-                                       (coordinate (clamp (array-ref order (+ (* slab size) p)) 0 last)
+                                       (coordinate (original (array-ref order (+ (* slab size) p)) count)
                                                    level))))
                      (ranks (temporary (array-argsort keys)))
                      (ends (tabulate (list (expt fan level) fan 2)
@@ -50,7 +52,8 @@ the gaps to it so far, which rounds as a distance does, and so never exceeds one
       (if (null? limits)
           (visit-leaf slab)
           (let* ((own (car limits)) (value (query level)) (first (* slab fan))
-                 (start (+ first (first-failing (- fan 1) (lambda (k) (< (array-ref own (+ first k) 1) value))))))
+                 (start (+ first (first-failing (- fan 1)
+                                                (lambda (k) (< (array-ref own (+ first k) 1) value))))))
             (let next ((child start) (direction 1))
               (let ((near? (and (<= first child (+ first fan -1))
                                 (let ((bound (step bound value (clamp value (array-ref own child 0)
@@ -71,7 +74,7 @@ by the fold of STEP."
                     ((leaf) (divide-up count (expt fan levels)))
                     ((order limits) (cut right count fan levels leaf (array-device distances)))
                     ((sorted) (tabulate (list (array-size order) dimensions)
-                                        (lambda (p k) (right (clamp (array-ref order p) 0 (- count 1)) k))))
+                                        (lambda (p k) (right (original (array-ref order p) count) k))))
                     ((steps) (dimension-count dimensions (* (array-extent distances 0) count)))
                     ((wanted) (array-extent distances 1)))
         (parallel-for
