@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #define SLAB_BYTES (2 * WEFT_MIB)
+#define LARGE_SLAB_BYTES (32 * WEFT_MIB)
 #define PINNED_SLAB_BYTES (256 * WEFT_KIB)
 #define CANDIDATES 8
 
@@ -194,12 +195,11 @@ static bool cut_from_open_slab(weft_buffer *buffer, bool pinned)
     return buffer->slab != NULL;
 }
 
-static weft_rt_status open_new_slab(weft_device *device, weft_device *pin_for)
+static weft_rt_status open_new_slab(weft_device *device, size_t bytes, weft_device *pin_for)
 {
     weft_slab *slab = malloc(sizeof *slab);
     if (!slab)
         return weft_rt_no_host_memory();
-    size_t bytes = pin_for ? PINNED_SLAB_BYTES : SLAB_BYTES;
     void *memory = NULL;
     weft_rt_status status = pin_for ? weft_host_allocate_pinned(pin_for, bytes, &memory)
                                     : device->backend->allocate(device->native, bytes, &memory);
@@ -216,29 +216,38 @@ static weft_rt_status open_new_slab(weft_device *device, weft_device *pin_for)
     return WEFT_RT_OK;
 }
 
-/* On the host a slab is a huge page, which saves a program that goes through many buffers most of
- * its page faults and TLB misses. */
-static bool belongs_in_slab(const weft_buffer *buffer)
+/* The size of slab for BUFFER, or 0 for none. On the host a slab is a huge page, which saves a
+ * program that goes through many buffers most of its page faults and TLB misses. On a GPU it saves
+ * calls to the driver. A program gets large slabs only once they are a small part of what it uses.
+ */
+static size_t slab_bytes_for(const weft_buffer *buffer)
 {
     weft_device *device = buffer->device;
-    if (sizes_are_exact())
-        return false;
-    if (!weft_device_is_host(device))
-        return buffer->capacity <= SLAB_BYTES / 8 && device->info.traits.has_addresses;
+    if (sizes_are_exact() || !device->info.traits.has_addresses)
+        return 0;
     pthread_mutex_lock(&weft_ledger);
-    bool busy = device->pool.peak >= SLAB_BYTES;
+    size_t peak = device->pool.peak;
     pthread_mutex_unlock(&weft_ledger);
-    return busy && buffer->capacity <= SLAB_BYTES / 2;
+    if (weft_device_is_host(device))
+        return peak >= SLAB_BYTES && buffer->capacity <= SLAB_BYTES / 2 ? SLAB_BYTES : 0;
+    if (buffer->capacity <= SLAB_BYTES / 8)
+        return SLAB_BYTES;
+    return peak >= 2 * LARGE_SLAB_BYTES && buffer->capacity <= LARGE_SLAB_BYTES / 8
+               ? LARGE_SLAB_BYTES
+               : 0;
 }
 
 static weft_rt_status find_memory(weft_buffer *buffer, weft_device *pin_for)
 {
     weft_device *device = buffer->device;
-    if (!pin_for && !belongs_in_slab(buffer))
+    size_t slab_bytes = pin_for ? PINNED_SLAB_BYTES : slab_bytes_for(buffer);
+    weft_rt_status status = slab_bytes ? WEFT_RT_OK : WEFT_RT_OUT_OF_MEMORY;
+    while (status == WEFT_RT_OK && !cut_from_open_slab(buffer, pin_for != NULL))
+        status = open_new_slab(device, slab_bytes, pin_for);
+    /* A device with no room for a slab may have it for the buffer. */
+    if (status == WEFT_RT_OUT_OF_MEMORY && !pin_for)
         return device->backend->allocate(device->native, buffer->capacity, &buffer->data);
-    while (!cut_from_open_slab(buffer, pin_for != NULL))
-        WEFT_RT_TRY(open_new_slab(device, pin_for));
-    return WEFT_RT_OK;
+    return status;
 }
 
 static weft_rt_status allocate(weft_device *device, size_t capacity, weft_device *pin_for,

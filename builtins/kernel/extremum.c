@@ -1,14 +1,21 @@
 /* extremum.c: the first least or greatest element of a contiguous host array, with AVX2.
  *
- * An extremum is several times quicker to find than its position, so that of each short block is
- * found first, and only the best block is searched. The first NaN beats everything. */
+ * An extremum is several times quicker to find than its position, so one pass only notes which
+ * group of vectors has the best, and that group is searched. The first NaN beats everything. */
 #include "builtins/kernel/dense.h"
 
 #ifdef __x86_64__
 
 #define INLINE WEFT_SPECIALISED WEFT_AVX2
 
-enum { VECTOR = 32, BLOCK_BYTES = 2048, GRAIN_BYTES = 512 * 1024 };
+enum {
+    VECTOR = 32,
+    GROUP = 4 * VECTOR,
+    SHORT_BYTES = 4 * GROUP,
+    BLOCK_BYTES = 128 * GROUP,
+    GRAIN_BYTES = 512 * 1024,
+    ROW_COST_BYTES = 1024
+};
 
 /* The elements of a line may be this far apart, and are then copied together. */
 enum { MOST_APART = 64 };
@@ -87,41 +94,67 @@ INLINE int64_t first_match(weft_dtype type, const char *data, int64_t at, int64_
     }
 }
 
-INLINE int64_t find_as(weft_dtype type, bool greatest, const char *data, int64_t bytes)
+/* The best of each lane within a block, and in its bytes the first group that had it. */
+typedef struct leaders {
+    __m256i values, groups, nans;
+} leaders;
+
+INLINE void challenge(weft_dtype type, bool greatest, leaders *lanes, __m256i values, __m256i group)
 {
-    int64_t last = bytes - VECTOR, best_block = 0;
-    __m256i best = best_lane(type, greatest, load(data));
+    values = better(type, greatest, values, lanes->values);
+    lanes->groups = _mm256_blendv_epi8(group, lanes->groups, equal(type, values, lanes->values));
+    lanes->values = values;
+}
+
+/* A short run is quicker to search whole. */
+INLINE int64_t find_as(weft_dtype type, bool greatest, bool is_short, const char *data,
+                       int64_t bytes)
+{
+    int64_t last = bytes - VECTOR, best_group = 0;
+    __m256i best = load(data);
     for (int64_t block = 0; block < bytes; block += BLOCK_BYTES) {
         int64_t at = block, end = weft_smaller(bytes, block + BLOCK_BYTES);
-        __m256i lanes[4] = {best, best, best, best}, nans = _mm256_setzero_si256();
-        for (; at + (int64_t)sizeof lanes <= end; at += sizeof lanes) {
+        __m256i group = _mm256_setzero_si256();
+        leaders lanes = {best, group, group};
+        for (; at + GROUP <= end;
+             at += GROUP, group = _mm256_add_epi8(group, _mm256_set1_epi8(1))) {
             __m256i next[4];
-            for (int64_t k = 0; k < 4; k++) {
+            for (int64_t k = 0; k < 4; k++)
                 next[k] = load(data + at + k * VECTOR);
-                lanes[k] = better(type, greatest, lanes[k], next[k]);
-            }
-            nans |= either_nan(type, next[0], next[1]) | either_nan(type, next[2], next[3]);
+            lanes.nans |= either_nan(type, next[0], next[1]) | either_nan(type, next[2], next[3]);
+            challenge(type, greatest, &lanes,
+                      better(type, greatest, better(type, greatest, next[0], next[1]),
+                             better(type, greatest, next[2], next[3])),
+                      group);
         }
         for (; at < end; at += VECTOR) {
             __m256i next = load(data + weft_smaller(at, last));
-            lanes[0] = better(type, greatest, lanes[0], next);
-            nans |= either_nan(type, next, next);
+            lanes.nans |= either_nan(type, next, next);
+            challenge(type, greatest, &lanes, next, group);
         }
-        if (_mm256_movemask_epi8(nans))
+        if (_mm256_movemask_epi8(lanes.nans))
             return first_match(type, data, block, last, best, true);
-        __m256i all = better(type, greatest, better(type, greatest, lanes[0], lanes[1]),
-                             better(type, greatest, lanes[2], lanes[3]));
-        if (_mm256_movemask_epi8(equal(type, all, best)) != -1) {
-            best = best_lane(type, greatest, all);
-            best_block = block;
-        }
+        if (block > 0 && _mm256_movemask_epi8(equal(type, lanes.values, best)) == -1)
+            continue;
+        best = best_lane(type, greatest, lanes.values);
+        if (is_short)
+            break;
+        __m256i groups = lanes.groups | ~equal(type, lanes.values, best);
+        __m128i half =
+            _mm_min_epu8(_mm256_castsi256_si128(groups), _mm256_extracti128_si256(groups, 1));
+        half = _mm_minpos_epu16(_mm_min_epu8(half, _mm_srli_epi16(half, 8)));
+        best_group = block + (int64_t)GROUP * (_mm_cvtsi128_si32(half) & UINT8_MAX);
     }
-    return first_match(type, data, best_block, last, best, false);
+    return first_match(type, data, best_group, last, best, false);
 }
 
 INLINE int64_t find_either(weft_dtype type, bool greatest, const char *data, int64_t bytes)
 {
-    return greatest ? find_as(type, true, data, bytes) : find_as(type, false, data, bytes);
+    if (bytes <= SHORT_BYTES)
+        return greatest ? find_as(type, true, true, data, bytes)
+                        : find_as(type, false, true, data, bytes);
+    return greatest ? find_as(type, true, false, data, bytes)
+                    : find_as(type, false, false, data, bytes);
 }
 
 /* The byte offset of the best among the elements of DATA. Too few are padded with the first. */
@@ -232,7 +265,7 @@ WEFT_PRIMITIVE(
         task.data = weft_host_data(vm, weft_array_view(vm, rows), WEFT_READ);
     }
     weft_parallel_for(task.bytes / task.piece_bytes,
-                      GRAIN_BYTES / (task.piece_bytes + BLOCK_BYTES / 2), search_pieces, &task);
+                      GRAIN_BYTES / (task.piece_bytes + ROW_COST_BYTES), search_pieces, &task);
     weft_array_discard(vm, rows, argv[0]);
     return weft_array_result(vm, result);
 #else
