@@ -200,12 +200,12 @@ static weft_environment *host_library(weft_vm *vm, weft_value name)
     if (weft_library_is_builtin(vm, name))
         WEFT_RAISE(vm, "a built-in library cannot be changed", name);
     /* What a script has defined under this name is replaced, not added to. */
-    if (library && library->trusted)
-        return library;
-    library = weft_environment_new(vm);
-    library->name = name;
+    if (!library || !library->trusted) {
+        library = weft_environment_new(vm);
+        library->name = name;
+        weft_library_register(vm, library);
+    }
     library->trusted = library->grows = true;
-    weft_library_register(vm, library);
     return library;
 }
 
