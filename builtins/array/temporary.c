@@ -261,3 +261,26 @@ WEFT_PRIMITIVE(keep_temporaries, "%keep-temporaries", "", 0, 0,
     weft_keep_temporaries(vm);
     return WEFT_VOID;
 }
+
+WEFT_PRIMITIVE(kept, "%kept", "array", 1, 1,
+               "Return ARRAY, and leave it to the collector, so that this path may store it.")
+{
+    weft_arg_array(vm, argv, 0);
+    weft_temporaries *all = &vm->temporaries;
+    unsigned found = held_as(all, argv[0]);
+    if (found) {
+        all->items[__builtin_ctz(found)] = all->items[--all->count];
+        all->items[all->count] = (weft_temporary){0};
+    }
+    return argv[0];
+}
+
+WEFT_PRIMITIVE(new_result, "%new-result", "array", 1, 1,
+               "Return ARRAY, which is then freed as soon as it is dead. For a procedure that has\n"
+               "made it, and has left it nowhere that it will be used from.")
+{
+    weft_arg_array(vm, argv, 0);
+    if (!held_as(&vm->temporaries, argv[0]))
+        weft_array_result(vm, weft_object(weft_array_of(argv[0])->owner));
+    return argv[0];
+}

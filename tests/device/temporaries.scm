@@ -40,7 +40,12 @@
   (test-frees (a) (array/ a (array-sum (array-abs a) 'axis 0)))
   (test-frees (a) (array- a (array-mean a) (array-max (fresh))))
   (test-frees (a) (array-reshape (array-copy (array-transpose (array-reshape a '(64 128)))) size))
+  (test-frees (a) (array/ (array- a (array-mean a)) (+ 1 (array-deviation (fresh)))))
   (test-frees (a) (array-concatenate (list (array-slice a 0 1 size) (make-array 1)))))
+
+(when (eq? (current-device) (device 'cpu))
+  (test-frees (a) (array-take (array-sort (fresh)) (array-argsort a)))
+  (test-frees (a) (array-select (fresh) (array> a 0))))
 
 (define state x)
 (define previous x)
@@ -78,6 +83,7 @@
   (test-keeps (let ((a x)) (set! a (fresh)) (let ((b a)) (set! a (array- x)) (churn) b)))
   (test-keeps (let* ((a x) (v (vector (lambda () (vector-set! folder 0 a)))))
                 (set! a (fresh)) ((vector-ref v 0)) (set! a x) (churn) (vector-ref folder 0)))
+  (test-keeps (let ((a (fresh))) (array-take a '((0))) (churn) a))
   (test-keeps (let ((v (vector (fresh)))) (churn) (vector-ref v 0)))
   (test-keeps (let ((c (make-crate (fresh)))) (churn) (crate-content c)))
   (test-keeps (let ((p (list 0))) (set-car! p (fresh)) (churn) (car p)))

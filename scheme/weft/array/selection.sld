@@ -4,7 +4,7 @@
           array-linspace)
   (import (scheme base) (scheme inexact) (weft options) (weft array core) (weft array lines)
           (weft array mapping) (weft array scan) (weft kernel) (weft kernel launch)
-          (only (weft primitives) %concatenate %dense-take %host-select
+          (only (weft primitives) %concatenate %dense-take %host-select %kept %new-result
                 arithmetic-shift bit-count bitwise-and bitwise-ior))
   (begin
     (define (splice items position replacement removed)
@@ -14,7 +14,7 @@
           (cons (car items) (splice (cdr items) (- position 1) replacement removed))))
 
     (define (take-along array indices axis)
-      (or (%dense-take array indices axis) (take-by-kernel array indices axis)))
+      (or (%dense-take array indices axis) (take-by-kernel (%kept array) (%kept indices) axis)))
 
     (define (take-by-kernel array indices axis)
       (let ((flat (flatten indices)) (extent (array-extent array axis)))
@@ -53,7 +53,8 @@ default 0. INDICES is a list or an integer array, whose axes take the place of t
       "Return the elements of SOURCE, or their positions if it is #f, where the bool MASK is true."
       (cond ((on-cpu? mask) (%host-select mask source))
             ((zero? (array-size mask)) (uninitialised-array 0 type (array-device mask)))
-            (else (compact-on-gpu (flatten mask) (and source (flatten source)) type))))
+            (else (%new-result (compact-on-gpu (flatten (%kept mask))
+                                               (and source (flatten (%kept source))) type)))))
 
     ;; The mask is packed into words, whose counts are summed. An element's place is then its word's
     ;; end less the bits from its own up. A thread takes four, so that their loads overlap.

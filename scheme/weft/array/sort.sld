@@ -4,7 +4,7 @@
 (define-library (weft array sort)
   (export array-sort array-argsort)
   (import (scheme base) (scheme lazy) (weft options) (weft array core) (weft array lines)
-          (only (weft primitives) %library-value %sort-rows))
+          (only (weft primitives) %kept %library-value %new-result %sort-rows))
   (begin
     (define merge-passes (delay (%library-value '(weft kernel merge) 'merge-passes)))
     (define merge-sort (delay (%library-value '(weft kernel merge) 'merge-sort)))
@@ -27,11 +27,15 @@
             (unless (eq? dense array) (array-free! dense))
             (array-reshape sorted (array-shape array)))))
 
+    (define (sort-rows array positions?)
+      (if (on-cpu? array)
+          (%sort-rows array positions?)
+          (%new-result (sort-on-gpu (%kept array) positions?))))
+
     (define (sort-along who array options positions?)
       (let-options who options ((axis -1))
         (let* ((rank (array-rank (checked-array who array)))
-               (axis (checked-axis who rank axis))
-               (sort-rows (if (on-cpu? array) %sort-rows sort-on-gpu)))
+               (axis (checked-axis who rank axis)))
           (when (memq (array-type array) '(c64 c128))
             (complain who "complex numbers have no order; sort their parts or magnitudes" array))
           (if (= axis (- rank 1))

@@ -121,8 +121,9 @@
         (values total (+ mean (* gap share))
                 (+ (+ squares other-squares) (* (squared-size gap) (* count share))))))
 
+    (define (first-along axis view) (array-slice view axis 0 (min 1 (array-extent view axis))))
+
     (define (first-elements who array axis)
-      (define (first-along axis view) (array-slice view axis 0 (min 1 (array-extent view axis))))
       (let ((rank (array-rank array)))
         (if axis
             (do ((axes (if (list? axis) axis (list axis)) (cdr axes))
