@@ -64,7 +64,8 @@ Return it as a string for #f or no port. (format #t \"~h\") lists the directives
 
     (define (letter-at template index)
       (if (< index (string-length template))
-          (char-downcase (string-ref template index))
+          (let ((char (string-ref template index)))
+            (if (char<=? #\A char #\Z) (char-downcase char) char))
           (fail template "the template ends inside a directive")))
 
     (define (next-argument template arguments)

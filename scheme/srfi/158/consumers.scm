@@ -10,25 +10,39 @@
                       knil
                       (zipped (cons source others)))))
 
-(define (gather who source limit)
+(define (limited who source limit)
   (let ((limit (optional who limit #f)))
-    (generator-fold cons '() (if limit (gtake source (check-count who limit)) source))))
+    (if limit (gtake source (check-count who limit)) source)))
+
+;; A list of PROCEDURE's results on the items of SOURCE.
+(define (gather procedure source)
+  (let ((front (list #f)))
+    (let loop ((last front))
+      (let ((item (source)))
+        (if (eof-object? item)
+            (cdr front)
+            (let ((pair (cons (procedure item) '())))
+              (set-cdr! last pair)
+              (loop pair)))))))
+
+(define (items-of who source limit)
+  (gather (lambda (item) item) (limited who source limit)))
 
 (define (generator->reverse-list source . k)
   "Return a list of the items of SOURCE, or of its first K, last first."
-  (gather 'generator->reverse-list source k))
+  (generator-fold cons '() (limited 'generator->reverse-list source k)))
 
 (define (generator->list source . k)
   "Return a list of the items of SOURCE, or of its first K."
-  (reverse (gather 'generator->list source k)))
+  (items-of 'generator->list source k))
 
 (define (generator->vector source . k)
   "Return a vector of the items of SOURCE, or of its first K."
-  (list->vector (reverse (gather 'generator->vector source k))))
+  (list->vector (items-of 'generator->vector source k)))
 
 (define (generator->string source . k)
   "Return a string of the characters that SOURCE yields, or of its first K."
-  (list->string (reverse (gather 'generator->string source k))))
+  (list->string (items-of 'generator->string source k)))
 
 (define (generator->vector! items at source)
   "Store the items of SOURCE in the vector ITEMS from index AT until it is full. Return how many."
@@ -46,11 +60,9 @@
 
 (define (generator-map->list procedure source . others)
   "Return a list of PROCEDURE's results on the items of SOURCE, and of OTHERS in step."
-  (reverse (if (null? others)
-               (generator-fold (lambda (item results) (cons (procedure item) results)) '() source)
-               (generator-fold (lambda (items results) (cons (apply procedure items) results))
-                               '()
-                               (zipped (cons source others))))))
+  (if (null? others)
+      (gather procedure source)
+      (gather (lambda (items) (apply procedure items)) (zipped (cons source others)))))
 
 (define (generator-any test source)
   "Return the first true result of TEST on an item of SOURCE, or #f."
