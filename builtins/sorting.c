@@ -152,14 +152,14 @@ static void sort_strings(item *items, item *spare, size_t count, size_t start, i
     }
 }
 
-static inline bool make_items(item *items, weft_value vector, bool descending,
+static inline bool make_items(item *items, const weft_value *values, size_t count, bool descending,
                               bool (*key_of)(weft_value, uint64_t *))
 {
-    for (size_t i = 0; i < weft_length(vector); i++) {
+    for (size_t i = 0; i < count; i++) {
         uint64_t key = 0;
-        if (!key_of(weft_items(vector)[i], &key))
+        if (!key_of(values[i], &key))
             return false;
-        items[i] = (item){descending ? ~key : key, weft_items(vector)[i]};
+        items[i] = (item){descending ? ~key : key, values[i]};
     }
     return true;
 }
@@ -177,18 +177,19 @@ WEFT_PRIMITIVE(
     bool strings = !strcmp(less->name, descending ? "string>?" : "string<?");
     if (!strings && strcmp(less->name, descending ? ">" : "<") != 0)
         return WEFT_FALSE;
+    weft_value *values = weft_items(argv[0]);
     item nearby[2 * INSERTION_ITEMS];
     item *items =
         count <= INSERTION_ITEMS ? nearby : weft_allocate_bytes(vm, 2 * count * sizeof *items);
-    if (strings ? !make_items(items, argv[0], descending, string_key)
-                : !make_items(items, argv[0], descending, fixnum_key) &&
-                      !make_items(items, argv[0], descending, real_key))
+    if (strings ? !make_items(items, values, count, descending, string_key)
+                : !make_items(items, values, count, descending, fixnum_key) &&
+                      !make_items(items, values, count, descending, real_key))
         return WEFT_FALSE;
     if (strings)
         sort_strings(items, items + count, count, 0, STRING_LEVELS, descending);
     else
         radix_sort(items, items + count, count);
     for (size_t i = 0; i < count; i++)
-        weft_items(argv[0])[i] = items[i].value;
+        values[i] = items[i].value;
     return WEFT_TRUE;
 }

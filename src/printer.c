@@ -124,7 +124,7 @@ static void find_labels(printer *p, weft_value root, bool shared)
         tick(p);
         step *top = &p->stack[p->depth - 1];
         const weft_value *parts;
-        if (top->index == parts_of(top->container, &parts)) {
+        if (top->index >= parts_of(top->container, &parts)) {
             if (weft_table_get(&p->labels, top->container) == BEING_VISITED)
                 weft_table_put(p->vm, &p->labels, top->container, VISITED);
             p->depth--;

@@ -168,13 +168,12 @@ static weft_value scan_real(scanner *in)
     bool negative = accept(in, '-');
     bool has_sign = negative || accept(in, '+');
     weft_value number;
-    if (!has_sign || (peek(in) != 'i' && peek(in) != 'n'))
-        number = scan_unsigned(in);
-    else if (in->exactness != 'e' && accept_word(in, "inf.0"))
+    bool has_word = has_sign && (peek(in) == 'i' || peek(in) == 'n');
+    if (has_word && in->exactness != 'e' && accept_word(in, "inf.0"))
         number = weft_flonum(in->vm, INFINITY);
-    else if (in->exactness != 'e' && accept_word(in, "nan.0"))
+    else if (has_word && in->exactness != 'e' && accept_word(in, "nan.0"))
         return weft_flonum(in->vm, NAN);
-    else if (peek(in) == 'i' && in->at + 1 == in->end && digit_value('i') >= in->radix)
+    else if (has_word && peek(in) == 'i' && in->at + 1 == in->end && digit_value('i') >= in->radix)
         number = in->exactness == 'i' ? weft_flonum(in->vm, 1) : weft_fixnum(1);
     else
         number = scan_unsigned(in);
