@@ -165,6 +165,11 @@ static void sum_rows(void *context, int64_t begin, int64_t end)
 
 static _Noreturn void refuse_entry(weft_vm *vm, const weft_triplets *triplets, int64_t entry)
 {
+    /* The cause may be an earlier entry in the same place. */
+    for (int64_t i = entry; i >= 0 && isfinite(triplets->values[entry]); i--)
+        if (triplets->rows[i] == triplets->rows[entry] &&
+            triplets->columns[i] == triplets->columns[entry])
+            entry = i;
     double value = triplets->values[entry];
     WEFT_RAISE(vm,
                isnan(value)   ? "the input holds a NaN at this row and column"

@@ -50,7 +50,7 @@ WEFT_PRIMITIVE(lu, "lu", "a", 1, 1,
                "triangular one with ones on its diagonal, and an upper triangular one.")
 {
     weft_task task;
-    weft_task_begin(&task, vm, argv, 1, WEFT_FOR_PRODUCTS);
+    weft_task_begin(&task, vm, argv, 1, WEFT_FOR_FACTORS);
     weft_view matrix = weft_task_operand(&task, argv[0]);
     weft_factored system;
     weft_task_factor(&task, matrix, argv[0], &system);
@@ -135,7 +135,7 @@ WEFT_PRIMITIVE(cholesky, "cholesky", "a", 1, 1,
                "symmetric and positive definite.")
 {
     weft_task task;
-    weft_task_begin_square(&task, vm, argv, 1, WEFT_FOR_PRODUCTS);
+    weft_task_begin_square(&task, vm, argv, 1, WEFT_FOR_FACTORS);
     /* The upper factor is L in row-major order, but cuSOLVER is far quicker with the lower. */
     weft_solver_call call = {.routine = WEFT_FACTOR_CHOLESKY, .upper = weft_is_host(task.device)};
     weft_view factor = copy_symmetric(&task, argv[0], call.upper, 0);
@@ -158,7 +158,7 @@ WEFT_PRIMITIVE(
 {
     bool full = full_option(vm, argc, argv);
     weft_task task;
-    weft_task_begin(&task, vm, argv, 1, WEFT_FOR_PRODUCTS);
+    weft_task_begin(&task, vm, argv, 1, WEFT_FOR_FACTORS);
     weft_view a = weft_task_operand(&task, argv[0]);
     int64_t rows = a.shape[0], columns = a.shape[1], reflectors = shorter_extent(a);
     int64_t inner = full ? rows : reflectors;

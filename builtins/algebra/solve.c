@@ -163,7 +163,7 @@ WEFT_PRIMITIVE(matrix_inverse, "matrix-inverse", "a", 1, 1,
                "working precision. To solve a system, linear-solve is quicker and more accurate.")
 {
     weft_task task;
-    weft_task_begin_square(&task, vm, argv, 1, WEFT_FOR_PRODUCTS);
+    weft_task_begin_square(&task, vm, argv, 1, WEFT_FOR_FACTORS);
     weft_view inverse, matrix = weft_task_operand(&task, argv[0]);
     double condition = try_inverting(&task, argv[0], matrix, &inverse);
     if (!(condition < condition_limit(&task))) {
@@ -183,7 +183,7 @@ typedef struct wide_number {
 static wide_number determinant_of(weft_vm *vm, const weft_value *argv)
 {
     weft_task task;
-    weft_task_begin_square(&task, vm, argv, 1, WEFT_FOR_SYSTEMS);
+    weft_task_begin_square(&task, vm, argv, 1, WEFT_FOR_FACTORS);
     weft_view matrix = weft_task_operand(&task, argv[0]);
     weft_factored system;
     weft_task_factor(&task, matrix, argv[0], &system);

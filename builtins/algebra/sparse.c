@@ -88,6 +88,28 @@ WEFT_PRIMITIVE(keys_to_sparse, "%keys->sparse", "rows columns keys values", 4, 4
     return is_valid ? weft_sparse_on(vm, &parts, device) : WEFT_FALSE;
 }
 
+WEFT_PRIMITIVE(
+    transpose_by_library, "%sparse-transpose-by-library", "matrix", 1, 1,
+    "Return the transpose of the sparse MATRIX; #f if it has no entries, or its device no\n"
+    "library for this.")
+{
+    const weft_sparse *matrix = weft_arg_sparse(vm, argv, 0);
+    weft_csr given = csr_of(matrix);
+    weft_device *device = device_of(matrix);
+    weft_call_function *function = NULL;
+    if (given.values.shape[0] == 0 ||
+        weft_library_find(device, WEFT_TOPIC_SPARSE, &function) != WEFT_RT_OK)
+        return WEFT_FALSE;
+    weft_sparse parts = {.rows = matrix->columns, .columns = matrix->rows};
+    parts.offsets = weft_array_new(vm, device, WEFT_S32, 1, (int64_t[]){parts.rows + 1});
+    parts.indices = weft_array_new(vm, device, WEFT_S32, 1, given.values.shape);
+    parts.values = weft_array_new(vm, device, given.values.type, 1, given.values.shape);
+    weft_csr csr = csr_of(&parts);
+    WEFT_RUN(vm, weft_csr_transpose(weft_current_stream(vm, device), function, &given, &csr));
+    parts.longest_row = csr.longest_row;
+    return weft_sparse_on(vm, &parts, device);
+}
+
 WEFT_PRIMITIVE(is_sparse, "sparse-matrix?", "object", 1, 1,
                "Return whether OBJECT is a sparse matrix.")
 {

@@ -27,7 +27,7 @@ typedef struct weft_task {
 /* Up to the elements of a square of this order, LAPACK and two transfers take less time than
  * cuSOLVER's launches. */
 typedef enum weft_crossover {
-    WEFT_FOR_PRODUCTS = 128, /* work that is mostly matrix products, or has large results */
+    WEFT_FOR_FACTORS = 128,
     WEFT_FOR_SPECTRA = 160,
     WEFT_FOR_SYSTEMS = 208,
 } weft_crossover;

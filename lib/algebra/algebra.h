@@ -117,6 +117,10 @@ typedef struct weft_csr {
 weft_rt_status weft_csr_index(weft_stream *stream, weft_csr *a, const weft_view *keys,
                               bool *is_valid);
 
+/* Fill in the TRANSPOSE of A, which has entries, by a GPU library's FUNCTION. It waits. */
+weft_rt_status weft_csr_transpose(weft_stream *stream, weft_call_function *function,
+                                  const weft_csr *a, weft_csr *transpose);
+
 typedef enum weft_csr_form {
     WEFT_CSR_ROWS, /* the s32 row of each entry */
     WEFT_CSR_DIAGONAL,

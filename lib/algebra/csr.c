@@ -1,12 +1,7 @@
 /* csr.c: the product of compressed sparse rows with a dense matrix. */
 #include "lib/algebra/algebra.h"
 
-enum {
-    GRAIN_PRODUCTS = 32768, /* worth a thread */
-    /* Below this many multiplications, one launch is quicker than cuSPARSE's several. */
-    CUSPARSE_PRODUCTS = 1 << 18,
-    CUSPARSE_ROW = 1024, /* it also shares a longer row among more threads */
-};
+enum { GRAIN_PRODUCTS = 32768 /* worth a thread */ };
 
 /* Threads share out steps, of which each row and each entry is one, so that rows of very different
  * lengths keep them equally busy. This is the first row that starts at STEP or later. */
@@ -146,6 +141,14 @@ static weft_rt_status multiply_by_kernel(weft_stream *stream, const weft_csr *a,
                                   &WEFT_LAUNCH_OF(arguments));
 }
 
+/* cuSPARSE takes several launches, and is slower on short rows, but shares out long ones better. */
+static bool suits_cusparse(const weft_csr *a, int64_t width)
+{
+    enum { SHORT_ROW = 24, LONG_ROW = 1024, MANY_PRODUCTS = 1 << 18 };
+    return a->longest_row >
+           ((double)a->values.shape[0] * (double)width < MANY_PRODUCTS ? LONG_ROW : SHORT_ROW);
+}
+
 weft_rt_status weft_csr_multiply(weft_stream *stream, const weft_csr *a, const weft_view *x,
                                  const weft_view *y, int64_t width)
 {
@@ -159,8 +162,7 @@ weft_rt_status weft_csr_multiply(weft_stream *stream, const weft_csr *a, const w
     weft_device *device = weft_stream_device(stream);
     weft_call_function *function = multiply_on_host;
     if (weft_kind_of(device) != WEFT_DEVICE_CPU &&
-        (((double)call.count * (double)width < CUSPARSE_PRODUCTS &&
-          a->longest_row < CUSPARSE_ROW) ||
+        (!suits_cusparse(a, width) ||
          weft_library_find(device, WEFT_TOPIC_SPARSE, &function) != WEFT_RT_OK))
         return multiply_by_kernel(stream, a, x, y, width);
     weft_operand operands[] = {{&a->offsets, WEFT_READ}, {&a->indices, WEFT_READ},

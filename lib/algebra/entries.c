@@ -12,39 +12,54 @@ enum { GRAIN_ENTRIES = 32768 /* worth a thread */ };
     "    for (int end = high; place < end;) { \\\n"                                                \
     "        int middle = place + (end - place) / 2; \\\n"                                         \
     "        if (sorted[middle] < (value)) place = middle + 1; else end = middle; \\\n"            \
-    "    }\n"                                                                                      \
-    "#define CSR GLOBAL const int *offsets, GLOBAL const int *indices, \\\n"                       \
-    "    GLOBAL const real *values, s64 rows, s64 columns, s64 count\n"
+    "    }\n"
 
-/* FINDINGS are whether an entry is invalid, and the length of the longest row. */
+static weft_gpu_kernel longest_kernel = {
+    .entry = "sparse_longest",
+    .source =
+        "KERNEL void sparse_longest(GLOBAL const int *offsets, s64 rows, GLOBAL int *most) {\n"
+        "    EACH(row, rows) {\n"
+        "        int length = offsets[row + 1] - offsets[row];\n"
+        "        if (length > *most) atomicMax(most, length);\n"
+        "    }\n"
+        "}\n"};
+
+static weft_rt_status find_longest_row(weft_stream *stream, weft_csr *a)
+{
+    int32_t most = 0;
+    weft_argument arguments[] = {weft_argument_buffer(&a->offsets, WEFT_READ),
+                                 WEFT_ARGUMENT_VALUE(a->rows),
+                                 {.value = NULL}};
+    /* A thread takes several rows, so that few of them meet at the first maximum. */
+    WEFT_RT_TRY(weft_gpu_kernel_ask(stream, &longest_kernel, WEFT_F32, a->rows / 16 + 1, arguments,
+                                    sizeof arguments / sizeof *arguments, &most, sizeof most));
+    a->longest_row = most;
+    return WEFT_RT_OK;
+}
+
 static weft_gpu_kernel index_kernel = {
     .entry = "sparse_index",
     .source = SEARCH_SOURCE
     "KERNEL void sparse_index(GLOBAL int *offsets, GLOBAL int *indices,\n"
     "    GLOBAL const real *values, GLOBAL const s64 *keys, s64 count, s64 rows,\n"
-    "    s64 columns, GLOBAL int *findings) {\n"
+    "    s64 columns, GLOBAL int *is_invalid) {\n"
     "    EACH(i, count) {\n"
     "        s64 key = keys[i], before = i > 0 ? keys[i - 1] : -1;\n"
     "        if (key <= before || key >= rows * columns || !isfinite(values[i]))\n"
-    "            findings[0] = 1;\n"
+    "            *is_invalid = 1;\n"
     "        else\n"
     "            indices[i] = (int)(key % columns);\n"
     "    }\n"
     "    EACH(row, rows + 1) {\n"
     "        SEARCH(first, keys, 0, count, row * columns)\n"
     "        offsets[row] = first;\n"
-    "        s64 beyond = (s64)first + findings[1];\n"
-    "        if (beyond < count && keys[beyond] < (row + 1) * columns) {\n"
-    "            SEARCH(last, keys, beyond, count, (row + 1) * columns)\n"
-    "            atomicMax(findings + 1, last - first);\n"
-    "        }\n"
     "    }\n"
     "}\n"};
 
 weft_rt_status weft_csr_index(weft_stream *stream, weft_csr *a, const weft_view *keys,
                               bool *is_valid)
 {
-    int32_t findings[2] = {0};
+    int32_t is_invalid = 0;
     int64_t count = keys->shape[0];
     weft_argument arguments[] = {weft_argument_buffer(&a->offsets, WEFT_WRITE),
                                  weft_argument_buffer(&a->indices, WEFT_WRITE),
@@ -56,10 +71,27 @@ weft_rt_status weft_csr_index(weft_stream *stream, weft_csr *a, const weft_view 
                                  {.value = NULL}};
     WEFT_RT_TRY(weft_gpu_kernel_ask(
         stream, &index_kernel, a->values.type, count > a->rows ? count : a->rows + 1, arguments,
-        sizeof arguments / sizeof *arguments, findings, sizeof findings));
-    *is_valid = !findings[0];
-    a->longest_row = findings[1];
-    return WEFT_RT_OK;
+        sizeof arguments / sizeof *arguments, &is_invalid, sizeof is_invalid));
+    *is_valid = !is_invalid;
+    return is_invalid ? WEFT_RT_OK : find_longest_row(stream, a);
+}
+
+weft_rt_status weft_csr_transpose(weft_stream *stream, weft_call_function *function,
+                                  const weft_csr *a, weft_csr *transpose)
+{
+    weft_sparse_call call = {.type = a->values.type,
+                             .rows = a->rows,
+                             .columns = a->columns,
+                             .count = a->values.shape[0]};
+    weft_operand operands[] = {{&a->offsets, WEFT_READ},
+                               {&a->indices, WEFT_READ},
+                               {&a->values, WEFT_READ},
+                               {&transpose->offsets, WEFT_WRITE},
+                               {&transpose->indices, WEFT_WRITE},
+                               {&transpose->values, WEFT_WRITE},
+                               {0}};
+    WEFT_RT_TRY(weft_library_run(stream, "sparse transpose", function, &call.base, operands));
+    return find_longest_row(stream, transpose);
 }
 
 /* ---- From compressed rows. On the host, operand 3 is the result. ---- */
@@ -134,36 +166,31 @@ static weft_rt_status expand_on_host(void *context, void *native_stream)
     return WEFT_RT_OK;
 }
 
-static weft_gpu_kernel kernels[] = {
-    [WEFT_CSR_ROWS] = {.entry = "sparse_rows",
-                       .source = SEARCH_SOURCE "KERNEL void sparse_rows(GLOBAL int *to, CSR) {\n"
-                                               "    EACH(i, count) {\n"
-                                               "        SEARCH(next, offsets, 1, rows, i + 1)\n"
-                                               "        to[i] = next - 1;\n"
-                                               "    }\n"
-                                               "}\n"},
-    [WEFT_CSR_DIAGONAL] = {.entry = "sparse_diagonal",
-                           .source = SEARCH_SOURCE
-                           "KERNEL void sparse_diagonal(GLOBAL real *to, CSR) {\n"
-                           "    EACH(row, count) {\n"
-                           "        int last = offsets[row + 1];\n"
-                           "        SEARCH(i, indices, offsets[row], last, row)\n"
-                           "        to[row] = i < last && indices[i] == row ? values[i] : 0;\n"
-                           "    }\n"
-                           "}\n"},
-    [WEFT_CSR_DENSE] = {.entry = "sparse_dense",
-                        .source = SEARCH_SOURCE
-                        "KERNEL void sparse_dense(GLOBAL real *to, CSR) {\n"
-                        "    EACH(i, count) {\n"
-                        "        SEARCH(next, offsets, 1, rows, i + 1)\n"
-                        "        to[(next - 1) * columns + indices[i]] = values[i];\n"
-                        "    }\n"
-                        "}\n"}};
+_Static_assert(WEFT_CSR_ROWS == 0 && WEFT_CSR_DIAGONAL == 1, "the kernel spells out the forms");
+static weft_gpu_kernel expand_kernel = {
+    .entry = "sparse_expand",
+    .source = SEARCH_SOURCE
+    "KERNEL void sparse_expand(GLOBAL real *to, GLOBAL const int *offsets,\n"
+    "    GLOBAL const int *indices, GLOBAL const real *values, s64 rows, s64 columns,\n"
+    "    s64 count, int form) {\n"
+    "    EACH(i, count) {\n"
+    "        if (form == 1) {\n"
+    "            int last = offsets[i + 1];\n"
+    "            SEARCH(at, indices, offsets[i], last, i)\n"
+    "            to[i] = at < last && indices[at] == i ? values[at] : 0;\n"
+    "            continue;\n"
+    "        }\n"
+    "        SEARCH(next, offsets, 1, rows, i + 1)\n"
+    "        if (form == 0) ((GLOBAL int *)to)[i] = next - 1;\n"
+    "        else to[(next - 1) * columns + indices[i]] = values[i];\n"
+    "    }\n"
+    "}\n"};
 
 static weft_rt_status expand_on_gpu(weft_stream *stream, const weft_csr *a, weft_csr_form form,
                                     const weft_view *to)
 {
     int64_t count = (form == WEFT_CSR_DIAGONAL ? to : &a->values)->shape[0];
+    int32_t which = form;
     if (form == WEFT_CSR_DENSE)
         WEFT_RT_TRY(weft_fill(stream, to, &(double){0}));
     weft_argument arguments[] = {
@@ -173,8 +200,9 @@ static weft_rt_status expand_on_gpu(weft_stream *stream, const weft_csr *a, weft
         weft_argument_buffer(&a->values, WEFT_READ),
         WEFT_ARGUMENT_VALUE(a->rows),
         WEFT_ARGUMENT_VALUE(a->columns),
-        WEFT_ARGUMENT_VALUE(count)};
-    return weft_gpu_kernel_launch(stream, &kernels[form], a->values.type, count,
+        WEFT_ARGUMENT_VALUE(count),
+        WEFT_ARGUMENT_VALUE(which)};
+    return weft_gpu_kernel_launch(stream, &expand_kernel, a->values.type, count,
                                   &WEFT_LAUNCH_OF(arguments));
 }
 

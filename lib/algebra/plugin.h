@@ -7,7 +7,7 @@
 
 #include "lib/backend.h"
 
-enum { WEFT_MAX_OPERANDS = 5 };
+enum { WEFT_MAX_OPERANDS = 6 };
 
 /* The first member of every call. */
 typedef struct weft_library_call {
@@ -113,7 +113,8 @@ static inline weft_fft_layout weft_fft_layout_of(const weft_view *view, int dime
 /* ---- Sparse products ---- */
 
 /* Y = A X. Operands: A's s32 row offsets, its s32 columns and its values, then X and Y, which are
- * row-major without gaps and have WIDTH columns. */
+ * row-major without gaps and have WIDTH columns. With a WIDTH of 0, the three parts of A's
+ * transpose take the place of X and Y. */
 typedef struct weft_sparse_call {
     weft_library_call base;
     weft_dtype type; /* f32 or f64 */

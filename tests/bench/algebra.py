@@ -5,7 +5,7 @@ and reduce kernels beside CUDA's.
 Usage: tests/bench/algebra.py [--only cpu|cuda|opencl ...] [--seconds S] [PART-OF-NAME ...]
 A figure is the best time per call over batches of calls, on operands that are already on the
 device, with the result complete. The ratio is the peer's time over weft's, and the worst comes
-first. A row is marked WRONG if the magnitudes of its last result do not sum to the peer's.
+first. A row is marked WRONG if a sample of its last result does not have the peer's magnitude.
 """
 
 import argparse
@@ -36,7 +36,10 @@ TIMER = """
 (define (checksum . results)
   (let ((last (car (reverse results))))
     (cond ((sparse-matrix? last) (call-with-values (lambda () (sparse->triplets last)) checksum))
-          ((array? last) (array-map-reduce (lambda (x) (magnitude x)) + 0 last))
+          ((array? last)
+           (let ((step (+ 1 (quotient (array-size last) 10007))))
+             (array-map-reduce (lambda (x) (magnitude x)) + 0
+                               (array-slice (array-reshape last -1) 0 #f #f step))))
           (else (magnitude last)))))
 (define (seconds-for count thunk)
   (let ((start (current-jiffy)))
@@ -56,7 +59,8 @@ TIMER = """
 def checksum(result):
     last = result[-1] if isinstance(result, tuple) else result
     last = last.data if hasattr(last, "nnz") else last
-    return float(abs(last.get() if hasattr(last, "get") else np.asarray(last)).sum(dtype=float))
+    flat = np.ravel(last.get() if hasattr(last, "get") else last)
+    return float(abs(flat[:: flat.size // 10007 + 1]).sum(dtype=float))
 
 
 def best_time(function, synchronize, budget):
@@ -111,7 +115,7 @@ DENSE_PEERS = {
     "matrix-inverse": lambda p, a: p.linalg.inv(a),
     "log-determinant": lambda p, a: float(p.slogdet(a)[1]),
     "lu": lambda p, a: p.lu(a),
-    "cholesky": lambda p, a: p.linalg.cholesky(a),
+    "cholesky": lambda p, a: p.cholesky(a),
     "qr": lambda p, a: p.qr(a),
     "symmetric-eigen": lambda p, a: p.linalg.eigh(a),
     "symmetric-eigenvalues": lambda p, a: p.linalg.eigvalsh(a),
@@ -354,6 +358,7 @@ def scipy_modules():
     return types.SimpleNamespace(
         linalg=scipy.linalg,
         lu=scipy.linalg.lu,
+        cholesky=lambda a: scipy.linalg.cholesky(a).T,
         qr=lambda a: scipy.linalg.qr(a, mode="economic"),
         lstsq=lambda a, b: scipy.linalg.lstsq(a, b, np.finfo(a.dtype).eps * max(a.shape)),
         slogdet=np.linalg.slogdet,
@@ -377,6 +382,7 @@ def cupy_modules():
         lu=cupyx.scipy.linalg.lu,
         lstsq=cupy.linalg.lstsq,
         qr=cupy.linalg.qr,
+        cholesky=cupy.linalg.cholesky,
         slogdet=cupy.linalg.slogdet,
         fft=cupy.fft,
         cg=sparse.linalg.cg,

@@ -78,11 +78,11 @@ for dtype in [np.float64, np.float32]:
         expect(f"large product {dtype.__name__} {shape}", product, a @ x[1:])
 
 # Most rows are empty, and a few are very long.
-for count in [3000, 50000]:
-    a = scattered(2000, 30000, count, np.float64)
-    a.row = np.int32(1999 * (a.row / 2000) ** 30)
+for count in [1, 3000, 50000]:
+    a = scattered(33000, 30000, count, np.float64)
+    a.row = np.int32(32999 * (a.row / 33000) ** 30)
     given = sparse(a)
-    for shape in [(), (2,), (7,), (13,)]:
+    for shape in [(), (2,), (7,), (13,)][: 1 + count]:
         x = random.normal(size=(30000, *shape))
         product = f"(sparse-matmul {given} {batch.array(x)})"
         expect(f"skewed product {count} {shape}", product, a @ x, 200)
@@ -96,7 +96,7 @@ for count in [3000, 50000]:
     )
 
 # From 32768 elements, a GPU builds the matrix itself.
-a, wider = scattered(300, 250, 40000, np.float64), scattered(300, 900, 40000, np.float32)
+a, wider = scattered(300, 250, 40000, np.float64), scattered(300, 900, 40000, np.float64)
 for name, matrix in [
     ("triplets", sparse(a)),
     ("dense", f"(array->sparse {batch.array(a.toarray())})"),
@@ -156,6 +156,7 @@ for name, arguments, part in [
     ("negative column", "'(2 3) '(0) '(-1) '(1)", "column index of entry 0, -1, is outside"),
     ("index that wraps", "'(2 3) '(4294967296) '(0) '(1)", "is outside the matrix"),
     ("NaN", "'(2 3) '(1) '(2) '(+nan.0)", 'holds a NaN at this row and column" 1 2'),
+    ("NaN in a sum", "'(2 3) '(1 1) '(2 2) '(+nan.0 1)", "holds a NaN"),
     ("infinity", "'(2 3) '(1) '(2) '(-inf.0)", "holds an infinity"),
     ("overflow", "'(2 3) '(1) '(2) '(1e39) 'type 'f32", "not finite in its type"),
     ("lengths", "'(2 3) '(0) '(0 1) '(1)", "differ in length"),

@@ -1,4 +1,4 @@
-/* sparse.c: products of CSR matrices on cuSPARSE. */
+/* sparse.c: products and transposes of CSR matrices on cuSPARSE. */
 #include "lib/algebra/cuda/libraries.h"
 
 #include <cusparse.h>
@@ -12,6 +12,8 @@
     X(cusparseDestroySpMat)                                                                        \
     X(cusparseDestroyDnVec)                                                                        \
     X(cusparseDestroyDnMat)                                                                        \
+    X(cusparseCsr2cscEx2_bufferSize)                                                               \
+    X(cusparseCsr2cscEx2)                                                                          \
     X(cusparseSpMV_bufferSize)                                                                     \
     X(cusparseSpMV)                                                                                \
     X(cusparseSpMM_bufferSize)                                                                     \
@@ -69,7 +71,22 @@ static weft_rt_status multiply_matrix(product *self)
     return SPARSE(cusparseSpMM, MATRIX_PRODUCT, base->workspace);
 }
 
-static weft_rt_status multiply(void *context, void *stream)
+static weft_rt_status transpose(const product *self)
+{
+    weft_sparse_call *call = self->call;
+    void *const *parts = call->base.operands;
+#define TRANSPOSITION                                                                              \
+    self->handle, (int)call->rows, (int)call->columns, (int)call->count, parts[2], parts[0],       \
+        parts[1], parts[5], parts[3], parts[4], self->type, CUSPARSE_ACTION_NUMERIC,               \
+        CUSPARSE_INDEX_BASE_ZERO, CUSPARSE_CSR2CSC_ALG1
+    size_t bytes = 0;
+    WEFT_RT_TRY(SPARSE(cusparseCsr2cscEx2_bufferSize, TRANSPOSITION, &bytes));
+    if (weft_call_lacks_workspace(&call->base, bytes))
+        return WEFT_RT_OK;
+    return SPARSE(cusparseCsr2cscEx2, TRANSPOSITION, call->base.workspace);
+}
+
+static weft_rt_status answer(void *context, void *stream)
 {
     static const double doubles[] = {0, 1};
     static const float singles[] = {0, 1};
@@ -86,6 +103,8 @@ static weft_rt_status multiply(void *context, void *stream)
                     .zero = is_double ? (const void *)&doubles[0] : &singles[0],
                     .one = is_double ? (const void *)&doubles[1] : &singles[1]};
     WEFT_RT_TRY(SPARSE(cusparseSetStream, self.handle, stream));
+    if (call->width == 0)
+        return transpose(&self);
     void *const *operands = call->base.operands;
     WEFT_RT_TRY(SPARSE(cusparseCreateCsr, &self.a, call->rows, call->columns, call->count,
                        operands[0], operands[1], operands[2], CUSPARSE_INDEX_32I,
@@ -106,6 +125,6 @@ weft_rt_status weft_cusparse_load(weft_call_function **function)
     const weft_symbol_slot slots[] = {FUNCTIONS(WEFT_API_SLOT){0}};
     WEFT_RT_TRY(
         weft_cuda_library_resolve(WEFT_LIBRARY_NAME("libcusparse", CUSPARSE_VER_MAJOR), slots));
-    *function = multiply;
+    *function = answer;
     return WEFT_RT_OK;
 }

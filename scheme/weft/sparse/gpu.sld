@@ -5,15 +5,18 @@
 (define-library (weft sparse gpu)
   (export triplets->sparse-on-gpu array->sparse-on-gpu sparse-transpose-on-gpu)
   (import (scheme base) (weft array) (weft kernel) (weft options)
-          (only (weft primitives) %keys->sparse sparse->device sparse->triplets
-                sparse-matrix? sparse-count sparse-device sparse-shape))
+          (only (weft primitives) %keys->sparse %sparse-transpose-by-library sparse->device
+                sparse->triplets sparse-matrix? sparse-count sparse-device sparse-shape))
   (begin
     ;; Below this size, a round trip to the host takes less time than the kernels' launches.
     (define smallest 32768)
 
-    (define (large-on-gpu? array rank types)
+    (define (gpu? device)
+      (not (eq? (device-kind device) 'cpu)))
+
+    (define (on-gpu? array rank types)
       (and (array? array) (= (array-rank array) rank) (memq (array-type array) types)
-           (>= (array-size array) smallest) (not (eq? (device-kind (array-device array)) 'cpu))))
+           (positive? (array-size array)) (gpu? (array-device array))))
 
     (define (small-shape? shape)
       (and (list? shape) (= (length shape) 2)
@@ -23,7 +26,8 @@
     ;; BUILD returns the keys and the values.
     (define (assemble who shape given default-device options build)
       (let-options who options ((type (array-type given)) (where device default-device))
-        (and (small-shape? shape) (eq? type (array-type given))
+        (and (small-shape? shape) (>= (+ (car shape) (array-size given)) smallest)
+             (eq? type (array-type given))
              (let*-values (((keys elements) (build))
                            ((matrix) (%keys->sparse (car shape) (cadr shape) keys elements)))
                (and matrix (sparse->device matrix where))))))
@@ -57,14 +61,14 @@
 
     (define (triplets->sparse-on-gpu shape rows columns elements options)
       (define (indices? array)
-        (and (large-on-gpu? array 1 '(s32 s64)) (= (array-size array) (array-size elements))))
-      (and (large-on-gpu? elements 1 '(f32 f64)) (indices? rows) (indices? columns)
+        (and (on-gpu? array 1 '(s32 s64)) (= (array-size array) (array-size elements))))
+      (and (on-gpu? elements 1 '(f32 f64)) (indices? rows) (indices? columns)
            (assemble 'triplets->sparse shape elements (current-device) options
                      (lambda ()
                        (sum-repeats (keys-of rows columns (car shape) (cadr shape)) elements)))))
 
     (define (array->sparse-on-gpu array options)
-      (and (large-on-gpu? array 2 '(f32 f64))
+      (and (on-gpu? array 2 '(f32 f64))
            (assemble 'array->sparse (array-shape array) array (array-device array) options
                      (lambda ()
                        (let* ((packed (if (array-contiguous? array) array (array-copy array)))
@@ -72,16 +76,10 @@
                               (keys (array-nonzero flat)))
                          (values keys (array-take flat keys)))))))
 
-    ;; The rows ascend already, so a stable sort by column is enough.
     (define (sparse-transpose-on-gpu matrix)
-      (and (sparse-matrix? matrix) (>= (sparse-count matrix) smallest)
-           (not (eq? (device-kind (sparse-device matrix)) 'cpu))
-           (let*-values (((height width) (apply values (sparse-shape matrix)))
-                         ((rows columns elements) (sparse->triplets matrix))
-                         ((keys moved)
-                          (array-map (lambda (i)
-                                       (values (+ (* (->s64 (array-ref columns i)) height)
-                                                  (array-ref rows i))
-                                               (array-ref elements i)))
-                                     (array-argsort columns))))
-             (%keys->sparse width height keys moved))))))
+      (and (sparse-matrix? matrix) (gpu? (sparse-device matrix)) (positive? (sparse-count matrix))
+           (>= (apply + (sparse-count matrix) (sparse-shape matrix)) smallest)
+           (or (%sparse-transpose-by-library matrix)
+               (let-values (((rows columns elements) (sparse->triplets matrix)))
+                 (triplets->sparse-on-gpu (reverse (sparse-shape matrix)) columns rows elements
+                                          (list 'device (sparse-device matrix)))))))))
