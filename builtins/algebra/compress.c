@@ -213,7 +213,7 @@ weft_value weft_triplets_compress(weft_vm *vm, weft_triplets *triplets, weft_dty
 
 typedef struct transposition {
     grouping grouping; /* by the columns of the given matrix */
-    const int32_t *given_rows;
+    const int32_t *given_offsets;
     const void *given_values;
     int32_t *indices;
     void *values;
@@ -223,11 +223,13 @@ typedef struct transposition {
 static void place_transposed(void *context, int64_t begin, int64_t end)
 {
     const transposition self = *(const transposition *)context;
-    while (begin < end) {
+    for (int32_t row = 0; begin < end;) {
         int32_t *cursors = cursors_at(&self.grouping, begin);
         for (int64_t last = piece_end(&self.grouping, begin); begin < last; begin++) {
             int32_t place = cursors[self.grouping.rows[begin]]++;
-            self.indices[place] = self.given_rows[begin];
+            while (self.given_offsets[row + 1] <= begin)
+                row++;
+            self.indices[place] = row;
             if (self.is_double)
                 ((double *)self.values)[place] = ((const double *)self.given_values)[begin];
             else
@@ -243,8 +245,7 @@ WEFT_PRIMITIVE(sparse_transpose, "sparse-transpose", "matrix", 1, 1,
     weft_sparse given = weft_sparse_moved(vm, matrix, weft_device_cpu());
     weft_sparse parts = {.rows = given.columns, .columns = given.rows};
     const weft_view *values = weft_sparse_values(&given);
-    weft_value rows = weft_sparse_expand(vm, &given, WEFT_CSR_ROWS);
-    transposition self = {.given_rows = weft_host_array(vm, rows),
+    transposition self = {.given_offsets = weft_host_array(vm, given.offsets),
                           .given_values = weft_host_array(vm, given.values),
                           .is_double = values->type == WEFT_F64};
     int64_t count = values->shape[0];
@@ -257,7 +258,6 @@ WEFT_PRIMITIVE(sparse_transpose, "sparse-transpose", "matrix", 1, 1,
     weft_parallel_for(count, self.grouping.piece_entries, place_transposed, &self);
     parts.longest_row = longest_row(offsets, parts.rows);
     weft_array_free(vm, self.grouping.owner);
-    weft_array_free(vm, rows);
     WEFT_KEEP(&given);
     return weft_sparse_on(vm, &parts, weft_view_device(weft_sparse_values(matrix)));
 }

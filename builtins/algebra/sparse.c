@@ -149,7 +149,7 @@ WEFT_PRIMITIVE(sparse_to_device, "sparse->device", "matrix [device]", 1, 2,
     return device == device_of(matrix) ? argv[0] : weft_sparse_on(vm, matrix, device);
 }
 
-weft_value weft_sparse_expand(weft_vm *vm, const weft_sparse *matrix, weft_csr_form form)
+static weft_value expand(weft_vm *vm, const weft_sparse *matrix, weft_csr_form form)
 {
     weft_csr csr = csr_of(matrix);
     int64_t shape[] = {csr.rows, csr.columns};
@@ -172,7 +172,7 @@ WEFT_PRIMITIVE(sparse_to_triplets, "sparse->triplets", "matrix", 1, 1,
 {
     const weft_sparse *matrix = weft_arg_sparse(vm, argv, 0);
     weft_device *device = device_of(matrix);
-    return weft_values(vm, WEFT_VALUES_OF(weft_sparse_expand(vm, matrix, WEFT_CSR_ROWS),
+    return weft_values(vm, WEFT_VALUES_OF(expand(vm, matrix, WEFT_CSR_ROWS),
                                           weft_array_copy(vm, matrix->indices, device),
                                           weft_array_copy(vm, matrix->values, device)));
 }
@@ -180,15 +180,13 @@ WEFT_PRIMITIVE(sparse_to_triplets, "sparse->triplets", "matrix", 1, 1,
 WEFT_PRIMITIVE(sparse_to_array, "sparse->array", "matrix", 1, 1,
                "Return the sparse MATRIX as a dense array on its device.")
 {
-    return weft_array_result(vm,
-                             weft_sparse_expand(vm, weft_arg_sparse(vm, argv, 0), WEFT_CSR_DENSE));
+    return weft_array_result(vm, expand(vm, weft_arg_sparse(vm, argv, 0), WEFT_CSR_DENSE));
 }
 
 WEFT_PRIMITIVE(sparse_diagonal, "sparse-diagonal", "matrix", 1, 1,
                "Return the diagonal of the sparse MATRIX as a dense vector on its device.")
 {
-    return weft_array_result(
-        vm, weft_sparse_expand(vm, weft_arg_sparse(vm, argv, 0), WEFT_CSR_DIAGONAL));
+    return weft_array_result(vm, expand(vm, weft_arg_sparse(vm, argv, 0), WEFT_CSR_DIAGONAL));
 }
 
 WEFT_PRIMITIVE(sparse_matmul, "sparse-matmul", "matrix x", 2, 2,

@@ -18,8 +18,6 @@ const weft_sparse *weft_arg_sparse(weft_vm *vm, const weft_value *argv, int inde
 weft_value weft_sparse_on(weft_vm *vm, const weft_sparse *parts, weft_device *device);
 /* PARTS, or a copy of them, on DEVICE. */
 weft_sparse weft_sparse_moved(weft_vm *vm, const weft_sparse *parts, weft_device *device);
-/* A new array on the device of MATRIX. */
-weft_value weft_sparse_expand(weft_vm *vm, const weft_sparse *matrix, weft_csr_form form);
 
 /* A vector with leftover contents. DATA is the address of a pointer, through which C fills it. */
 static inline weft_value weft_host_vector(weft_vm *vm, weft_dtype type, int64_t count, void *data)

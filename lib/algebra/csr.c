@@ -66,7 +66,7 @@ static int64_t row_at(const weft_sparse_call *call, int64_t step)
             real sum = 0;                                                                          \
             int64_t last = offsets[row + 1];                                                       \
             /* In a long row, each addition would wait for the one before. */                      \
-            for (; i + 32 <= last; i += 4)                                                         \
+            for (; __builtin_expect(i + 32 <= last, 0); i += 4)                                    \
                 sum += (values[i] * x[indices[i]] + values[i + 1] * x[indices[i + 1]]) +           \
                        (values[i + 2] * x[indices[i + 2]] + values[i + 3] * x[indices[i + 3]]);    \
             for (; i < last; i++)                                                                  \
