@@ -75,7 +75,8 @@ WEFT_PRIMITIVE(keys_to_sparse, "%keys->sparse", "rows columns keys values", 4, 4
         weft_raise_type(vm, argv, 3, "an f32 or f64 vector on a GPU, as long as the keys");
     if (keys->shape[0] >= INT32_MAX)
         return WEFT_FALSE;
-    weft_value places = weft_array_copy(vm, argv[2], device);
+    /* The kernel reads them from the start of their buffer. */
+    weft_value places = keys->offset == 0 ? weft_array_contiguous(vm, argv[2], device) : weft_array_copy(vm, argv[2], device);
     parts.values = weft_array_copy(vm, argv[3], device);
     parts.indices = weft_array_new(vm, device, WEFT_S32, 1, keys->shape);
     parts.offsets = weft_array_new(vm, device, WEFT_S32, 1, (int64_t[]){parts.rows + 1});
@@ -83,7 +84,7 @@ WEFT_PRIMITIVE(keys_to_sparse, "%keys->sparse", "rows columns keys values", 4, 4
     bool is_valid = false;
     WEFT_RUN(vm, weft_csr_index(weft_current_stream(vm, device), &csr, &weft_array_of(places)->view,
                                 &is_valid));
-    weft_array_free(vm, places);
+    weft_array_discard(vm, places, argv[2]);
     parts.longest_row = csr.longest_row;
     return is_valid ? weft_sparse_on(vm, &parts, device) : WEFT_FALSE;
 }

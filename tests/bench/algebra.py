@@ -12,6 +12,7 @@ import argparse
 import concurrent.futures
 import dataclasses
 import inspect
+import itertools
 import os
 import pathlib
 import sys
@@ -462,26 +463,26 @@ def main(folder):
     devices = check.weft("--devices").stdout
 
     def chosen(cases):
-        return [c for c in cases if not options.parts or any(p in c.name for p in options.parts)]
+        return (c for c in cases if not options.parts or any(p in c.name for p in options.parts))
 
     if "cpu" in tables:
-        cases = chosen([*small_cases(), *larger_cases(False), market_case(folder)])
+        cases = list(chosen([*small_cases(), *larger_cases(False), market_case(folder)]))
         ours = weft_times(write_script(cases, folder, budget), "cpu")
         print_table(("weft", "SciPy"), cases, ours, peer_times(cases, scipy_modules(), budget))
     if "cuda" in tables and "cuda:" in devices:
-        modules, cases = cupy_modules(), chosen(small_cases())
-        # CuPy compiles dozens of kernels on first use, so it does while the operands are made.
+        modules, cases = cupy_modules(), []
+        # CuPy compiles kernels on first use, some for each size, so it does meanwhile.
         with concurrent.futures.ThreadPoolExecutor(12) as pool:
-            for case in chosen([*reversed(cases), *uneven_sparse_cases(999), *oblong_cases(3, 9)]):
+            for case in chosen(itertools.chain(small_cases(), larger_cases(True))):
+                cases.append(case)
                 pool.submit(peer_call(case, modules))
-            cases += chosen(larger_cases(True))
             script = write_script(cases, folder, gpu_budget)
         ours = weft_times(script, "cuda")
         print_table(("weft", "CuPy"), cases, ours, peer_times(cases, modules, gpu_budget))
     if "opencl" in tables and "cuda:" in devices:
         # Containers often have NVIDIA's driver without the file that names it to the loader.
         os.environ["OCL_ICD_VENDORS"] = "libnvidia-opencl.so.1"
-        cases = chosen(kernel_cases())
+        cases = list(chosen(kernel_cases()))
         script = write_script(cases, folder, gpu_budget)
         times = [weft_times(script, device) for device in ["opencl", "cuda"]]
         print_table(("OpenCL", "CUDA"), cases, *times)

@@ -30,6 +30,7 @@
              (eq? type (array-type given))
              (let*-values (((keys elements) (build))
                            ((matrix) (%keys->sparse (car shape) (cadr shape) keys elements)))
+               (array-free! keys elements)
                (and matrix (sparse->device matrix where))))))
 
     ;; An index outside the matrix gives a key that %keys->sparse refuses.
