@@ -35,22 +35,6 @@ typedef struct weft_services {
     __typeof__(weft_rt_error) *error;
     __typeof__(weft_parallel_for) *parallel_for;
     __typeof__(weft_dtype_size) *dtype_size;
-    __typeof__(weft_device_cpu) *device_cpu;
-    __typeof__(weft_device_describe) *device_describe;
-    __typeof__(weft_buffer_new) *buffer_new;
-    __typeof__(weft_buffer_release) *buffer_release;
-    __typeof__(weft_buffer_data) *buffer_data;
-    __typeof__(weft_buffer_size) *buffer_size;
-    __typeof__(weft_buffer_device) *buffer_device;
-    __typeof__(weft_buffer_wait) *buffer_wait;
-    __typeof__(weft_buffer_read) *buffer_read;
-    __typeof__(weft_buffer_write) *buffer_write;
-    __typeof__(weft_view_new) *view_new;
-    __typeof__(weft_view_use) *view_use;
-    __typeof__(weft_copy) *copy;
-    __typeof__(weft_gemm) *gemm;
-    __typeof__(weft_stream_device) *stream_device;
-    __typeof__(weft_stream_call) *stream_call;
 } weft_services;
 
 /* Called once. SERVICES and *TABLE live as long as the process. */
@@ -69,6 +53,9 @@ typedef struct weft_copy_end {
 typedef struct weft_copy_args {
     weft_copy_end to, from;
     size_t row_bytes, rows;
+    /* If not NULL, the end of the copy will be waited for. A back end may store an untimed event
+     * for it here, if that is quicker than one from event_record. */
+    void **event;
 } weft_copy_args;
 
 typedef struct weft_parameter {
@@ -120,6 +107,9 @@ typedef struct weft_backend {
     weft_rt_status (*stream_new)(void *device, void **stream);
     /* Optional: a stream whose kernels go ahead of those queued on others. */
     weft_rt_status (*urgent_stream_new)(void *device, void **stream);
+    /* Optional, for streams that are quicker while they cannot be timed: replace STREAM by one that
+     * can, and whose work follows the old one's. */
+    weft_rt_status (*stream_make_timed)(void *device, void **stream);
     /* Optional: let a host's own native stream be used as a stream handle. */
     bool wraps_streams;
     /* Optional: whether the stream is idle, if that is quicker than an event. */

@@ -37,15 +37,18 @@ static weft_copy_end end_of(const weft_view *view)
                            is_on_host(view)};
 }
 
-static weft_rt_status enqueue_copy(weft_stream *stream, const weft_view *to, const weft_view *from)
+static weft_rt_status enqueue_copy(weft_operation *operation, const weft_view *to,
+                                   const weft_view *from)
 {
+    const weft_stream *stream = operation->stream;
     const weft_device *device = stream->device;
     if (weft_device_is_host(device))
         return weft_cpu_copy(stream->native, to, from);
     weft_view near = *to, far = *from;
     weft_views_simplify(&near, &far);
     size_t rows = near.rank == 2 ? (size_t)near.shape[0] : 1;
-    weft_copy_args args = {end_of(&near), end_of(&far), bytes_of(&near) / rows, rows};
+    weft_copy_args args = {end_of(&near), end_of(&far), bytes_of(&near) / rows, rows,
+                           is_on_host(to) || is_on_host(from) ? &operation->end_event : NULL};
     return device->backend->copy(device->native, stream->native, &args);
 }
 
@@ -58,7 +61,7 @@ weft_rt_status weft_copy_direct(weft_stream *stream, const weft_view *to, const 
     weft_operation operation = {
         .stream = stream, .name = name, .uses = uses, .use_count = 2, .is_copy = true};
     WEFT_RT_TRY(weft_operation_begin(&operation));
-    return weft_operation_end(&operation, enqueue_copy(stream, to, from));
+    return weft_operation_end(&operation, enqueue_copy(&operation, to, from));
 }
 
 static weft_rt_status copy_by_way_of(weft_device *device, weft_stream *stream, const weft_view *to,
@@ -98,7 +101,7 @@ static weft_rt_status transfer_in_host_order(weft_stream *stream, const weft_vie
     weft_view target = *to, source = *from, *host = is_on_host(to) ? &target : &source;
     weft_views_simplify(host, is_on_host(to) ? &source : &target);
     weft_rt_status status = WEFT_RT_OUT_OF_MEMORY;
-    if (is_rectangle(host) && bytes_of(host) >= WEFT_MIB)
+    if (is_rectangle(host) && bytes_of(host) >= 64 * WEFT_KIB)
         status = copy_by_way_of(stream->device, stream, &target, &source);
     return status == WEFT_RT_OUT_OF_MEMORY ? weft_stage(stream, to, from) : status;
 }

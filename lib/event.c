@@ -43,8 +43,7 @@ weft_rt_status weft_event_record(weft_event *event, weft_stream *stream)
     WEFT_RT_TRY(weft_operation_begin(&operation));
     weft_point point = {stream, stream->submitted + 1};
     void *timer = NULL;
-    WEFT_RT_TRY(weft_operation_end(
-        &operation, device->backend->event_record(device->native, stream->native, true, &timer)));
+    WEFT_RT_TRY(weft_operation_end(&operation, weft_stream_record_timer(stream, &timer)));
     pthread_mutex_lock(&event->lock);
     free_timer(event);
     event->point = point;

@@ -22,6 +22,7 @@ struct weft_taint {
     weft_point point; /* the work in question; no stream if this only joins two */
     int32_t slot;
     const char *sites;
+    weft_label label;
     weft_taint *inputs[2];
     weft_taint *culprit; /* once settled: who failed, perhaps itself, or NULL */
     char *message;       /* of a culprit */
@@ -95,7 +96,7 @@ static weft_rt_status transfer(weft_device *device, int32_t first, int32_t count
     size_t bytes = (size_t)count * sizeof(weft_fault_record);
     weft_copy_end host = {table->records, offset, bytes, true};
     weft_copy_end remote = {table->memory, offset, bytes, false};
-    weft_copy_args copy = {to_device ? remote : host, to_device ? host : remote, bytes, 1};
+    weft_copy_args copy = {to_device ? remote : host, to_device ? host : remote, bytes, 1, NULL};
     weft_stream *stream = device->roles[WEFT_STREAM_FAULTS];
     WEFT_RT_TRY(device->backend->copy(device->native, stream->native, &copy));
     stream->submitted++;
@@ -150,9 +151,23 @@ void *weft_fault_table_memory(const weft_device *device)
 
 /* ---- Settling. These run with the lock held. ---- */
 
-/* The line of SITES that RECORD names, with its values filled in. */
-static char *describe(const char *sites, const weft_fault_record *record)
+/* Write the first line of TEXT, with the COUNT VALUES in the places of its "~a". */
+static void fill_in(FILE *out, const char *text, const int64_t *values, size_t count)
 {
+    for (size_t next = 0; text && *text && *text != '\n'; text++) {
+        if (text[0] == '~' && text[1] == 'a' && next < count) {
+            (void)fprintf(out, "%" PRId64, values[next++]);
+            text++;
+        } else {
+            (void)fputc(*text, out);
+        }
+    }
+}
+
+/* TAINT's label, and the line of its sites that RECORD names. */
+static char *describe(const weft_taint *taint, const weft_fault_record *record)
+{
+    const char *sites = taint->sites;
     for (int32_t site = 1; site < record->site && sites; site++) {
         sites = strchr(sites, '\n');
         sites += sites != NULL;
@@ -162,18 +177,12 @@ static char *describe(const char *sites, const weft_fault_record *record)
                     ? "the kernel that was computing the array was interrupted"
                     : "a kernel reported a fault";
     char *text = NULL;
-    size_t length = 0, next_value = 0;
+    size_t length = 0;
     FILE *out = open_memstream(&text, &length);
     if (!out)
         return NULL;
-    for (; *sites && *sites != '\n'; sites++) {
-        if (sites[0] == '~' && sites[1] == 'a' && next_value < WEFT_COUNT_OF(record->values)) {
-            (void)fprintf(out, "%" PRId64, record->values[next_value++]);
-            sites++;
-        } else {
-            (void)fputc(*sites, out);
-        }
-    }
+    fill_in(out, taint->label.text, taint->label.values, WEFT_COUNT_OF(taint->label.values));
+    fill_in(out, sites, record->values, WEFT_COUNT_OF(record->values));
     (void)fclose(out);
     return text;
 }
@@ -209,7 +218,7 @@ static void read_verdict(weft_taint *taint)
     if (record->site != 0) {
         /* A fault on poisoned input is only a consequence of the first one. */
         if (!taint->culprit) {
-            taint->message = describe(taint->sites, record);
+            taint->message = describe(taint, record);
             taint->culprit = taint;
             taint->reported = record->site == WEFT_FAULT_STOPPED;
             if (!taint->reported)
@@ -404,6 +413,7 @@ static weft_rt_status propagate(const weft_operation *operation, weft_point poin
     if (operation->fault_sites && !failed) {
         taint->slot = operation->fault_slot;
         taint->sites = operation->fault_sites;
+        taint->label = point.stream->label;
         if (weft_device_is_host(point.stream->device) && weft_point_passed(point) &&
             inputs_are_settled(taint))
             settle(taint);

@@ -82,6 +82,12 @@ typedef enum weft_stream_kind {
     WEFT_STREAM_WRAPPED,
 } weft_stream_kind;
 
+/* See weft_stream_label. */
+typedef struct weft_label {
+    const char *text;
+    int64_t values[2];
+} weft_label;
+
 #define WEFT_MARK_COUNT 256
 #define WEFT_AWAITED_COUNT 8
 
@@ -91,6 +97,7 @@ struct weft_stream {
     weft_device *device;
     void *native;
     weft_stream_kind kind;
+    bool is_timed;
     int number;
     atomic_int references;
     weft_stream *_Atomic next; /* of the device's streams */
@@ -99,6 +106,7 @@ struct weft_stream {
     _Atomic uint64_t submitted, completed;
     _Atomic uint64_t unstaged; /* where its downloads end on the device's unstaging stream */
     weft_point awaited[WEFT_AWAITED_COUNT]; /* recent waits, not to be repeated */
+    weft_label label;
 
     pthread_mutex_t marks_lock;
     struct {
@@ -120,6 +128,8 @@ static inline weft_point weft_stream_end(weft_stream *stream)
 
 /* Make sure that an event stands at POINT or after it. */
 weft_rt_status weft_point_mark(weft_point point);
+/* Keep EVENT, which stands at POINT, the end of its stream. */
+void weft_point_adopt_mark(weft_point point, void *event);
 weft_rt_status weft_point_poll(weft_point point, bool *passed);
 weft_rt_status weft_point_wait(weft_point point);
 /* For callers that cannot fail: a poll, and a wait with no interruption. Work on
@@ -128,6 +138,8 @@ bool weft_point_has_ended(weft_point point);
 void weft_point_finish(weft_point point);
 /* Order STREAM, whose `submit` is held, after POINT. */
 weft_rt_status weft_stream_await(weft_stream *stream, weft_point point);
+/* Record a timed event on STREAM, whose `submit` is held unless it takes no work. */
+weft_rt_status weft_stream_record_timer(weft_stream *stream, void **event);
 /* STREAM if it is on DEVICE, else DEVICE's default stream. */
 weft_rt_status weft_stream_choose(weft_stream *stream, weft_device *device, weft_stream **out);
 
@@ -135,6 +147,7 @@ typedef enum weft_stream_role {
     WEFT_STREAM_DEFAULT,
     WEFT_STREAM_SERVICE, /* short copies that wait for nothing */
     WEFT_STREAM_FAULTS,  /* reads and resets fault records */
+    WEFT_STREAM_CLOCK,   /* stays idle, for the trace to read the time */
     WEFT_STREAM_UNSTAGE, /* a CPU stream that empties this GPU's staging */
     WEFT_STREAM_UPLOAD,
     WEFT_STREAM_ARRANGE,
@@ -212,7 +225,6 @@ extern pthread_mutex_t weft_ledger;
 weft_buffer *weft_buffer_create(weft_device *device);
 void weft_buffer_destroy(weft_buffer *buffer);
 weft_rt_status weft_buffer_check_range(const weft_buffer *buffer, size_t offset, size_t bytes);
-weft_rt_status weft_buffer_check_alignment(const weft_buffer *buffer, weft_dtype type);
 /* Run the release callbacks of wrapped buffers whose work is done. */
 void weft_buffer_reap(void);
 /* PIN_FOR is NULL, or the GPU for which a small host buffer is to be pinned. */
@@ -233,16 +245,18 @@ size_t weft_host_pinned_bytes(void);
 
 /* ---- device.c ---- */
 
+#define WEFT_GEMM_METHODS 8
+
 /* The runtime's own kernels that a device has loaded. */
 enum {
     WEFT_OWN_ADD,
     WEFT_OWN_WIDEN,
     WEFT_OWN_NARROW,
-    WEFT_OWN_GATHER,                                       /* + element type */
-    WEFT_OWN_ARRANGE = WEFT_OWN_GATHER + WEFT_DTYPE_COUNT, /* + element type */
-    WEFT_OWN_GEMM = WEFT_OWN_ARRANGE + WEFT_DTYPE_COUNT,   /* + element type */
-    WEFT_OWN_FILL = WEFT_OWN_GEMM + WEFT_DTYPE_COUNT,      /* + element type */
-    WEFT_OWN_CONVERT = WEFT_OWN_FILL + WEFT_DTYPE_COUNT,   /* + pair of types */
+    WEFT_OWN_GATHER,                                                      /* + element type */
+    WEFT_OWN_ARRANGE = WEFT_OWN_GATHER + WEFT_DTYPE_COUNT,                /* + element type */
+    WEFT_OWN_GEMM = WEFT_OWN_ARRANGE + WEFT_DTYPE_COUNT,                  /* + method and type */
+    WEFT_OWN_FILL = WEFT_OWN_GEMM + WEFT_GEMM_METHODS * WEFT_DTYPE_COUNT, /* + element type */
+    WEFT_OWN_CONVERT = WEFT_OWN_FILL + WEFT_DTYPE_COUNT,                  /* + pair of types */
     WEFT_OWN_COUNT = WEFT_OWN_CONVERT + WEFT_DTYPE_COUNT * WEFT_DTYPE_COUNT,
 };
 
@@ -277,7 +291,6 @@ struct weft_device {
     weft_pool pool;
     weft_staging_ring staging[2][2]; /* small or large pieces; up or down */
     struct weft_fault_table *fault_table;
-    void *clock_stream; /* the trace's own */
     weft_kernel *_Atomic own_kernels[WEFT_OWN_COUNT];
 };
 
@@ -310,6 +323,7 @@ typedef struct weft_operation {
     bool is_copy;
 
     bool submitted_part; /* set after begin, if a failure may leave work enqueued */
+    void *end_event;     /* set after begin, if the back end gave one */
     int32_t fault_slot;
     weft_point gpu_input; /* GPU work whose result a CPU operation reads */
     void *trace_start;
@@ -403,8 +417,27 @@ weft_rt_status weft_own_fill(weft_stream *stream, const weft_view *to, const voi
 /* Copy a matrix into one with adjacent columns, perhaps between f32 and f64. */
 weft_rt_status weft_own_arrange(weft_stream *stream, const weft_view *to, const weft_view *from);
 
-/* ---- matmul.c, tiled.c ---- */
+/* ---- gemm.c, gemm_kernels.c, matmul.c, tiled.c ---- */
 
+/* The distances to the next row and the next column. */
+static inline int64_t weft_matrix_down(const weft_matrix *matrix)
+{
+    return matrix->transposed ? 1 : matrix->leading;
+}
+
+static inline int64_t weft_matrix_along(const weft_matrix *matrix)
+{
+    return matrix->transposed ? matrix->leading : 1;
+}
+
+/* A checked product that is not empty, on a GPU. USES are of c, a and b. */
+weft_rt_status weft_own_gemm(weft_stream *stream, const weft_gemm_args *args,
+                             const weft_use uses[3]);
+/* Whether it is bound by memory, and would leave a library's tiles mostly empty. */
+bool weft_gemm_is_thin(const weft_gemm_args *args);
+
+/* Describe VIEW as BLAS would, if it can. */
+bool weft_view_as_matrix(const weft_view *view, weft_matrix *out);
 /* c = a * b + beta * c as one call on STREAM, with copies of whatever its device
  * cannot use in place. Unless BETA is 0, c is a row-major matrix on that device. */
 weft_rt_status weft_matmul_at_once(weft_stream *stream, const weft_view *c, const weft_view *a,

@@ -24,8 +24,7 @@ static int64_t batch_of(const weft_view *view)
 
 /* ---- On one device ---- */
 
-/* Describe VIEW as BLAS would, if it can. */
-static bool as_matrix(const weft_view *view, weft_matrix *out)
+bool weft_view_as_matrix(const weft_view *view, weft_matrix *out)
 {
     int64_t rows = rows_of(view), columns = columns_of(view);
     int64_t down = view->strides[view->rank - 2], along = view->strides[view->rank - 1];
@@ -45,7 +44,7 @@ static bool as_matrix(const weft_view *view, weft_matrix *out)
 static weft_rt_status obtain_operand(weft_stream *stream, const weft_view *view, weft_matrix *out,
                                      weft_buffer **owned)
 {
-    if (as_matrix(view, out) && view->buffer->device == stream->device)
+    if (weft_view_as_matrix(view, out) && view->buffer->device == stream->device)
         return WEFT_RT_OK;
     bool flipped = out->transposed, repeated = view->rank == 3 && view->strides[0] == 0;
     weft_view source = flipped ? weft_view_flip(view) : *view, copy;
@@ -55,7 +54,7 @@ static weft_rt_status obtain_operand(weft_stream *stream, const weft_view *view,
     *owned = copy.buffer;
     WEFT_RT_TRY(weft_copy(stream, &copy, &source));
     copy = flipped ? weft_view_flip(&copy) : copy;
-    as_matrix(&copy, out);
+    weft_view_as_matrix(&copy, out);
     return WEFT_RT_OK;
 }
 
@@ -66,13 +65,13 @@ static weft_rt_status multiply_with_copies(weft_stream *stream, weft_gemm_args *
     WEFT_RT_TRY(obtain_operand(stream, a, &args->a, &owned[0]));
     WEFT_RT_TRY(obtain_operand(stream, b, &args->b, &owned[1]));
     bool interleaved = batch_of(c) > 1 && c->strides[0] < c->strides[1] * rows_of(c);
-    if (as_matrix(c, &args->c) && !args->c.transposed && !interleaved &&
+    if (weft_view_as_matrix(c, &args->c) && !args->c.transposed && !interleaved &&
         c->buffer->device == stream->device)
         return weft_gemm(stream, args);
     weft_view result;
     WEFT_RT_TRY(weft_view_new_like(stream, c, &result));
     owned[2] = result.buffer;
-    as_matrix(&result, &args->c);
+    weft_view_as_matrix(&result, &args->c);
     WEFT_RT_TRY(weft_gemm(stream, args));
     return weft_copy(stream, c, &result);
 }
@@ -214,10 +213,10 @@ static weft_rt_status check_views(const weft_view *c, const weft_view *a, const 
     WEFT_RT_TRY(weft_view_check_writable(c));
     WEFT_RT_TRY(weft_view_check(a));
     WEFT_RT_TRY(weft_view_check(b));
-    if (a->type != c->type || b->type != c->type || !weft_gemm_supports(weft_device_cpu(), c->type))
-        return weft_rt_fail(
-            WEFT_RT_BAD_ARGUMENT, "a product needs one floating-point type, not %s by %s into %s",
-            weft_dtype_name(a->type), weft_dtype_name(b->type), weft_dtype_name(c->type));
+    if (a->type != c->type || b->type != c->type)
+        return weft_rt_fail(WEFT_RT_BAD_ARGUMENT, "a product needs one type, not %s by %s into %s",
+                            weft_dtype_name(a->type), weft_dtype_name(b->type),
+                            weft_dtype_name(c->type));
     if (c->rank < 2 || c->rank > 3 || a->rank != c->rank || b->rank != c->rank ||
         batch_of(a) != batch_of(c) || batch_of(b) != batch_of(c))
         return weft_rt_fail(WEFT_RT_BAD_ARGUMENT,
@@ -265,7 +264,7 @@ weft_rt_status weft_matmul(weft_stream *stream, const weft_view *c, const weft_v
         return multiply(stream, &tall_c, &tall_a, &one_b, precision);
     }
     weft_matrix stored;
-    if (as_matrix(c, &stored) && stored.transposed) {
+    if (weft_view_as_matrix(c, &stored) && stored.transposed) {
         weft_view flipped[] = {weft_view_flip(c), weft_view_flip(b), weft_view_flip(a)};
         return multiply(stream, &flipped[0], &flipped[1], &flipped[2], precision);
     }

@@ -296,6 +296,8 @@ weft_rt_status weft_operation_end(weft_operation *operation, weft_rt_status stat
     atomic_store_explicit(&stream->submitted, point.ticket, memory_order_release);
     if (weft_device_is_host(stream->device) && weft_cpu_queue_is_idle(stream->native))
         atomic_store_explicit(&stream->completed, point.ticket, memory_order_release);
+    if (operation->end_event)
+        weft_point_adopt_mark(point, operation->end_event);
     if (operation->trace_start)
         weft_trace_keep(operation, trace_end, point, status == WEFT_RT_OK);
     if (status != WEFT_RT_OK) {

@@ -75,22 +75,6 @@ static const weft_services services = {
     .error = weft_rt_error,
     .parallel_for = weft_parallel_for,
     .dtype_size = weft_dtype_size,
-    .device_cpu = weft_device_cpu,
-    .device_describe = weft_device_describe,
-    .buffer_new = weft_buffer_new,
-    .buffer_release = weft_buffer_release,
-    .buffer_data = weft_buffer_data,
-    .buffer_size = weft_buffer_size,
-    .buffer_device = weft_buffer_device,
-    .buffer_wait = weft_buffer_wait,
-    .buffer_read = weft_buffer_read,
-    .buffer_write = weft_buffer_write,
-    .view_new = weft_view_new,
-    .view_use = weft_view_use,
-    .copy = weft_copy,
-    .gemm = weft_gemm,
-    .stream_device = weft_stream_device,
-    .stream_call = weft_stream_call,
 };
 
 typedef struct plugin {

@@ -297,7 +297,10 @@ weft_rt_status weft_stream_wrap(weft_device *device, void *native, weft_stream *
 void weft_stream_retain(weft_stream *stream);
 void weft_stream_release(weft_stream *stream); /* its work still finishes */
 weft_device *weft_stream_device(const weft_stream *stream);
-void *weft_stream_native(const weft_stream *stream); /* CUstream, cl_command_queue */
+void *weft_stream_native(weft_stream *stream); /* CUstream, cl_command_queue */
+/* Have a fault in the stream's following kernels open with TEXT, in which each "~a" stands for the
+ * next of the two numbers. TEXT is a literal, or NULL for no label. */
+void weft_stream_label(weft_stream *stream, const char *text, int64_t first, int64_t second);
 /* Wait for the stream's work, and report a fault on it not reported yet. */
 weft_rt_status weft_stream_synchronize(weft_stream *stream);
 weft_rt_status weft_stream_query(weft_stream *stream, bool *done);
@@ -480,10 +483,10 @@ typedef enum weft_precision {
 /* c = alpha * a * b + beta * c, where a is m by k and b is k by n. With beta 0,
  * c is not read. */
 typedef struct weft_gemm_args {
-    /* Of a and b: f32, f64, c64 or c128, and c is the same. On devices that
-     * support them, also s8 (c is s32; k, offsets and leading dimensions are
-     * multiples of 16, and it is fast only with b transposed and a not) and
-     * f16 (c is f32). */
+    /* Of a and b: any type of a view, and c is the same. Integers wrap, and need an
+     * alpha of 1 and a beta of 0 or 1. On devices that support them, also s8 (c is s32; k, offsets
+     * and leading dimensions are multiples of 16, and it is fast only with b transposed and a not)
+     * and f16 (c is f32). */
     weft_dtype type;
     int64_t m, n, k;
     int64_t batch; /* 1 for a single product */
@@ -497,7 +500,7 @@ bool weft_gemm_supports(weft_device *device, weft_dtype type);
  * neither operand. */
 weft_rt_status weft_gemm(weft_stream *stream, const weft_gemm_args *args);
 
-/* c = a * b on views of one floating-point type, with any strides, on any
+/* c = a * b on views of one type, with any strides, on any
  * devices; c may overlap an operand. All have rank 2, or rank 3 with the batch
  * first (give an operand stride 0 to repeat it). The product runs on the GPU
  * that holds a view. If all are on the host, it streams through STREAM's device

@@ -48,19 +48,25 @@ static weft_rt_status query_mark(weft_stream *stream, unsigned index, bool *done
     return WEFT_RT_OK;
 }
 
+static void add_mark(weft_stream *stream, uint64_t ticket, void *event)
+{
+    /* A later mark can stand in for a dropped one. */
+    if (stream->mark_count == WEFT_MARK_COUNT)
+        drop_oldest_mark(stream);
+    unsigned last = mark_index(stream, stream->mark_count++);
+    stream->marks[last].ticket = ticket;
+    stream->marks[last].event = event;
+}
+
 /* Give the first mark at or after TICKET, recording one if there is none. */
 static weft_rt_status find_mark(weft_stream *stream, uint64_t ticket, unsigned *index)
 {
     if (!is_marked(stream, ticket)) {
-        /* A later mark can stand in for a dropped one. */
-        if (stream->mark_count == WEFT_MARK_COUNT)
-            drop_oldest_mark(stream);
         weft_device *device = stream->device;
-        unsigned last = mark_index(stream, stream->mark_count);
-        stream->marks[last].ticket = stream->submitted;
-        WEFT_RT_TRY(device->backend->event_record(device->native, stream->native, false,
-                                                  &stream->marks[last].event));
-        stream->mark_count++;
+        uint64_t end = stream->submitted;
+        void *event = NULL;
+        WEFT_RT_TRY(device->backend->event_record(device->native, stream->native, false, &event));
+        add_mark(stream, end, event);
     }
     unsigned age = stream->mark_count - 1;
     while (age > 0 && stream->marks[mark_index(stream, age - 1)].ticket >= ticket)
@@ -110,6 +116,13 @@ static weft_rt_status mark_for(weft_point point, weft_stream *waiter)
 weft_rt_status weft_point_mark(weft_point point)
 {
     return mark_for(point, NULL);
+}
+
+void weft_point_adopt_mark(weft_point point, void *event)
+{
+    pthread_mutex_lock(&point.stream->marks_lock);
+    add_mark(point.stream, point.ticket, event);
+    pthread_mutex_unlock(&point.stream->marks_lock);
 }
 
 weft_rt_status weft_point_poll(weft_point point, bool *passed)
@@ -224,6 +237,26 @@ weft_rt_status weft_stream_await(weft_stream *stream, weft_point point)
     return WEFT_RT_OK;
 }
 
+/* This may replace the native stream, once. */
+static weft_rt_status make_timed(weft_stream *stream)
+{
+    const weft_device *device = stream->device;
+    if (stream->is_timed || !device->backend->stream_make_timed)
+        return WEFT_RT_OK;
+    pthread_mutex_lock(&stream->marks_lock);
+    weft_rt_status status = device->backend->stream_make_timed(device->native, &stream->native);
+    pthread_mutex_unlock(&stream->marks_lock);
+    stream->is_timed = status == WEFT_RT_OK;
+    return status;
+}
+
+weft_rt_status weft_stream_record_timer(weft_stream *stream, void **event)
+{
+    const weft_device *device = stream->device;
+    WEFT_RT_TRY(make_timed(stream));
+    return device->backend->event_record(device->native, stream->native, true, event);
+}
+
 /* ---- Making and releasing ---- */
 
 /* A released stream with nothing left to do. The device's lock is held. */
@@ -276,6 +309,7 @@ static weft_rt_status obtain(weft_device *device, weft_stream_kind kind, void *n
             for (int i = 0; i < WEFT_AWAITED_COUNT; i++)
                 stream->awaited[i].stream = NULL;
         }
+        stream->label.text = NULL;
         stream->references = 1;
         device->user_streams++;
         *out = stream;
@@ -347,13 +381,26 @@ void weft_stream_release(weft_stream *stream)
         weft_point_finish(end);
 }
 
+void weft_stream_label(weft_stream *stream, const char *text, int64_t first, int64_t second)
+{
+    pthread_mutex_lock(&stream->submit);
+    stream->label = (weft_label){text, {first, second}};
+    pthread_mutex_unlock(&stream->submit);
+}
+
 weft_device *weft_stream_device(const weft_stream *stream)
 {
     return stream->device;
 }
 
-void *weft_stream_native(const weft_stream *stream)
+void *weft_stream_native(weft_stream *stream)
 {
+    /* A handle that the caller may keep must not be replaced later. */
+    if (stream->device->backend->stream_make_timed) {
+        pthread_mutex_lock(&stream->submit);
+        (void)make_timed(stream);
+        pthread_mutex_unlock(&stream->submit);
+    }
     return stream->native;
 }
 

@@ -21,6 +21,8 @@
 /* Smaller transfers fall short of the link's speed; larger ones delay the start. */
 #define LEAST_PIECE_BYTES (2 * (int64_t)WEFT_MIB)
 #define MOST_PIECE_BYTES (16 * (int64_t)WEFT_MIB)
+/* Part of a row crosses the link at full speed only if it is this long. */
+#define LEAST_RUN_BYTES (64 * (int64_t)WEFT_KIB)
 #define MOST_DEVICE_BYTES (16384 * (int64_t)WEFT_MIB)
 
 typedef struct ring {
@@ -38,6 +40,7 @@ typedef struct plan {
     weft_precision precision;
     int64_t m, n, k;
     bool a_here, b_here, c_here;
+    bool copies_a, copies_b;      /* the device cannot multiply it where and as it is */
     int64_t head, panel, columns; /* rows of the head and of a panel; columns of a block */
     bool is_wide;
     int64_t depth; /* of a slice, if neither operand stays; else 0 */
@@ -81,9 +84,18 @@ static int64_t head_rows(const plan *work)
     return rows >= work->m ? work->m : weft_max64(rows, 0) / 128 * 128;
 }
 
-static void size_ring(plan *work, int which, bool needed, int64_t slots, int64_t elements)
+/* The library's fastest routines need aligned rows, which cost nothing in a widened copy. */
+static int64_t pitch_of(const plan *work, weft_dtype type, int64_t length)
 {
-    work->rings[which] = (ring){.type = which >= LANDING ? work->type : work->work_type,
+    return type == work->type ? length : (int64_t)weft_round_up((size_t)length, 16);
+}
+
+static void size_ring(plan *work, int which, bool needed, int64_t slots, int64_t rows,
+                      int64_t columns)
+{
+    weft_dtype type = which >= LANDING ? work->type : work->work_type;
+    int64_t elements = pitch_of(work, type, rows) * pitch_of(work, type, columns);
+    work->rings[which] = (ring){.type = type,
                                 .slots = needed ? slots : 0,
                                 .slot_elements = (int64_t)weft_round_up((size_t)elements, 64)};
 }
@@ -92,20 +104,20 @@ static void size_ring(plan *work, int which, bool needed, int64_t slots, int64_t
 static double size_rings(plan *work)
 {
     bool widens = work->work_type != work->type, stays = work->depth == 0;
-    bool copies_a = widens || !work->a_here, copies_b = widens || !work->b_here;
+    bool copies_a = work->copies_a, copies_b = work->copies_b;
     int64_t depth = stays ? work->k : work->depth, rows = stays ? work->panel : work->head;
     int64_t slots = weft_min64(
         RING_SLOTS, weft_divide_up(stays ? work->m : work->k, stays ? work->panel : work->depth));
     int64_t blocks = work->is_wide && stays ? 2 : 1; /* in flight */
-    size_ring(work, A_HEAD, copies_a && stays, blocks, work->head * depth);
-    size_ring(work, C_HEAD, true, blocks, work->head * work->columns);
-    size_ring(work, A_PANELS, copies_a, slots, rows * depth);
-    size_ring(work, B_PANELS, copies_b, stays ? blocks : slots, depth * work->columns);
-    size_ring(work, C_PANELS, stays, slots, rows * work->columns);
+    size_ring(work, A_HEAD, copies_a && stays, blocks, work->head, depth);
+    size_ring(work, C_HEAD, true, blocks, work->head, work->columns);
+    size_ring(work, A_PANELS, copies_a, slots, rows, depth);
+    size_ring(work, B_PANELS, copies_b, stays ? blocks : slots, depth, work->columns);
+    size_ring(work, C_PANELS, stays, slots, rows, work->columns);
     int64_t line = weft_max64(weft_max64(depth, work->columns), work->head);
-    int64_t piece = line * weft_min64(stays ? rows : depth, 1024);
-    size_ring(work, LANDING, widens && !(work->a_here && work->b_here), RING_SLOTS, piece);
-    size_ring(work, NARROWED, widens, 1, piece);
+    int64_t piece = weft_min64(stays ? rows : depth, 1024);
+    size_ring(work, LANDING, widens && !(work->a_here && work->b_here), RING_SLOTS, piece, line);
+    size_ring(work, NARROWED, widens, 1, piece, line);
     double bytes = 0;
     for (const ring *each = work->rings; each < work->rings + RING_COUNT; each++)
         bytes +=
@@ -154,7 +166,9 @@ static void plan_with_slices(plan *work, double budget)
 {
     work->head = work->m;
     work->columns = work->n;
-    work->depth = piece_length(work, work->k, weft_max64(work->m, work->n));
+    int64_t run = LEAST_RUN_BYTES / (int64_t)weft_dtype_size(work->type);
+    work->depth = weft_max64(piece_length(work, work->k, weft_max64(work->m, work->n)),
+                             weft_min64(run, work->k / 6 / 128 * 128));
     while (size_rings(work) > budget) {
         int64_t *longest = work->head >= work->columns ? &work->head : &work->columns;
         if (work->depth * RING_SLOTS > *longest && work->depth > 16)
@@ -197,12 +211,13 @@ static weft_rt_status take_slot(plan *work, int which, const int64_t shape[2], b
     size_t bytes = (size_t)(from->slots * from->slot_elements) * weft_dtype_size(from->type);
     if (!from->buffer)
         WEFT_RT_TRY(weft_buffer_new(work->gpu, work->upload, bytes, &from->buffer));
+    int64_t pitch = pitch_of(work, from->type, shape[!by_columns]);
     *out = (weft_view){.buffer = from->buffer,
                        .offset = from->taken++ % from->slots * from->slot_elements,
                        .type = from->type,
                        .rank = 2,
                        .shape = {shape[0], shape[1]},
-                       .strides = {by_columns ? 1 : shape[1], by_columns ? shape[0] : 1}};
+                       .strides = {by_columns ? 1 : pitch, by_columns ? pitch : 1}};
     return WEFT_RT_OK;
 }
 
@@ -301,8 +316,8 @@ static weft_rt_status multiply_head(plan *work, const weft_view *c, const weft_v
                                     const weft_view *b, const weft_view *held)
 {
     weft_view a_head, c_head;
-    WEFT_RT_TRY(fetch(work, A_HEAD, a, &a_head));
     WEFT_RT_TRY(find_result_place(work, C_HEAD, c, &c_head));
+    WEFT_RT_TRY(fetch(work, A_HEAD, a, &a_head));
     int axis = is_by_columns(b);
     int64_t step = piece_length(work, b->shape[axis], b->shape[!axis]);
     for (int64_t start = 0; start < b->shape[axis]; start += step) {
@@ -432,6 +447,8 @@ weft_rt_status weft_matmul_tiled(weft_stream *stream, const weft_view *c, const 
                  .c_here = c->buffer->device == gpu};
     bool widens = weft_matmul_widens(gpu, work.m, work.n, work.k, c->type, precision);
     work.work_type = widens ? WEFT_F64 : c->type;
+    work.copies_a = widens || !work.a_here || !weft_view_as_matrix(a, &(weft_matrix){0});
+    work.copies_b = widens || !work.b_here || !weft_view_as_matrix(b, &(weft_matrix){0});
     weft_rt_status status = run(&work, stream, c, a, b);
     for (int i = 0; i < RING_COUNT; i++)
         weft_buffer_release(work.rings[i].buffer);

@@ -82,9 +82,13 @@ static int process_number(const weft_device *device)
 static void write_names(const weft_device *device)
 {
     static const char *const role_names[WEFT_STREAM_ROLE_COUNT] = {
-        [WEFT_STREAM_DEFAULT] = "default stream",      [WEFT_STREAM_SERVICE] = "reads",
-        [WEFT_STREAM_UPLOAD] = "matmul upload",        [WEFT_STREAM_ARRANGE] = "matmul arrange",
-        [WEFT_STREAM_DOWNLOAD] = "matmul download",    [WEFT_STREAM_COMPUTE] = "matmul compute",
+        [WEFT_STREAM_DEFAULT] = "default stream",
+        [WEFT_STREAM_SERVICE] = "reads",
+        [WEFT_STREAM_CLOCK] = "clock",
+        [WEFT_STREAM_UPLOAD] = "matmul upload",
+        [WEFT_STREAM_ARRANGE] = "matmul arrange",
+        [WEFT_STREAM_DOWNLOAD] = "matmul download",
+        [WEFT_STREAM_COMPUTE] = "matmul compute",
         [WEFT_STREAM_COMPUTE_OTHER] = "matmul compute"};
     int process = process_number(device);
     (void)fprintf(trace.file,
@@ -190,12 +194,10 @@ static void flush(bool wait)
 static void add_anchor(weft_device *device)
 {
     const weft_backend *backend = device->backend;
+    weft_stream *clock = NULL;
     anchor *added = calloc(1, sizeof *added);
-    if (!added ||
-        (!device->clock_stream &&
-         backend->stream_new(device->native, &device->clock_stream) != WEFT_RT_OK) ||
-        backend->event_record(device->native, device->clock_stream, true, &added->event) !=
-            WEFT_RT_OK) {
+    if (!added || weft_stream_for(device, WEFT_STREAM_CLOCK, &clock) != WEFT_RT_OK ||
+        weft_stream_record_timer(clock, &added->event) != WEFT_RT_OK) {
         free(added);
         return;
     }
@@ -208,11 +210,10 @@ static void add_anchor(weft_device *device)
     trace.anchors = added;
 }
 
-static void *record_timer(const weft_stream *stream)
+static void *record_timer(weft_stream *stream)
 {
-    const weft_device *device = stream->device;
     void *event = NULL;
-    (void)device->backend->event_record(device->native, stream->native, true, &event);
+    (void)weft_stream_record_timer(stream, &event);
     return event;
 }
 

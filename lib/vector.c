@@ -38,7 +38,11 @@ static weft_rt_status launch_add(weft_stream *stream, const weft_view views[3])
     weft_device *device = stream->device;
     weft_kernel *kernel = NULL;
     if (weft_device_is_host(device)) {
-        WEFT_RT_TRY(weft_kernel_wrap(device, (void *)add_on_cpu, "vector_add", &kernel));
+        kernel = device->own_kernels[WEFT_OWN_ADD];
+        if (!kernel) {
+            WEFT_RT_TRY(weft_kernel_wrap(device, (void *)add_on_cpu, "vector_add", &kernel));
+            device->own_kernels[WEFT_OWN_ADD] = kernel;
+        }
         weft_launch launch = {.arguments = arguments, .argument_count = 7, .count = count};
         return weft_kernel_launch(stream, kernel, &launch);
     }

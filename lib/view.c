@@ -99,7 +99,7 @@ weft_rt_status weft_view_new(weft_device *device, weft_stream *stream, weft_dtyp
 }
 
 /* A misaligned access would disable a GPU for the rest of the process. */
-weft_rt_status weft_buffer_check_alignment(const weft_buffer *buffer, weft_dtype type)
+static weft_rt_status check_alignment(const weft_buffer *buffer, weft_dtype type)
 {
     size_t size = types[type].size;
     if (((uintptr_t)buffer->data & (size - 1)) == 0 || weft_device_is_host(buffer->device) ||
@@ -116,7 +116,7 @@ weft_rt_status weft_view_check(const weft_view *view)
         return weft_rt_fail(WEFT_RT_BAD_ARGUMENT, "the view has no buffer");
     if (weft_view_count(view) == 0)
         return WEFT_RT_OK;
-    WEFT_RT_TRY(weft_buffer_check_alignment(view->buffer, view->type));
+    WEFT_RT_TRY(check_alignment(view->buffer, view->type));
     int64_t low = view->offset, high = view->offset;
     bool overflow = false;
     for (int axis = 0; axis < view->rank; axis++) {

@@ -192,7 +192,9 @@ weft_value weft_loan_take(weft_vm *vm, weft_loan *loan)
     receipt terms = {ledger_of(vm), loan->release, loan->context};
     weft_value array = weft_array_handle(vm);
     WEFT_RUN(vm, wrap(device, (void *)start, bytes, terms, &view.buffer));
-    weft_array_attach(vm, array, &view);
+    /* Without a callback, a collection would give the host nothing back. */
+    weft_array_of(array)->view = view;
+    weft_foreign_attach(vm, array, view.buffer, loan->release ? bytes : 0);
     loan->taken = true;
     /* Other streams wait for what the host has put on this one. */
     if (!weft_is_host(device))

@@ -127,30 +127,10 @@ static void simplify(weft_view views[OPERANDS])
     }
 }
 
-/* No BLAS has integers. These are s64 matrices on the host, and RESULT's rows are contiguous. */
-static void multiply_integer_rows(void *context, int64_t begin, int64_t end)
-{
-    const weft_view *views = context;
-    const weft_view *a = &views[LEFT], *b = &views[RIGHT], *c = &views[RESULT];
-    const uint64_t *left = (const uint64_t *)weft_buffer_data(a->buffer) + a->offset;
-    const uint64_t *right = (const uint64_t *)weft_buffer_data(b->buffer) + b->offset;
-    int64_t columns = c->shape[1];
-    for (int64_t i = begin; i < end; i++) {
-        uint64_t *row = (uint64_t *)weft_buffer_data(c->buffer) + c->offset + i * c->strides[0];
-        memset(row, 0, (size_t)columns * sizeof *row);
-        for (int64_t k = 0; k < a->shape[1]; k++) {
-            uint64_t factor = left[i * a->strides[0] + k * a->strides[1]];
-            for (int64_t j = 0; j < columns; j++)
-                row[j] += factor * right[k * b->strides[0] + j * b->strides[1]];
-        }
-    }
-}
-
 static void multiply_views(weft_vm *vm, weft_stream *stream, weft_view views[OPERANDS],
                            weft_precision precision)
 {
-    bool is_integer = views[RESULT].type == WEFT_S64;
-    if (views[RESULT].rank > (is_integer ? 2 : 3)) {
+    if (views[RESULT].rank > 3) {
         for (int64_t index = 0; index < views[RESULT].shape[0]; index++) {
             weft_view parts[OPERANDS];
             for (int i = 0; i < OPERANDS; i++) {
@@ -161,11 +141,6 @@ static void multiply_views(weft_vm *vm, weft_stream *stream, weft_view views[OPE
             weft_vm_poll(vm);
             multiply_views(vm, stream, parts, precision);
         }
-    } else if (is_integer) {
-        for (int i = 0; i < OPERANDS; i++)
-            weft_host_data(vm, &views[i], i == RESULT ? WEFT_WRITE : WEFT_READ);
-        int64_t grain = 1 + 32768 / (1 + weft_view_count(&views[RIGHT]));
-        weft_parallel_for(views[RESULT].shape[0], grain, multiply_integer_rows, views);
     } else {
         WEFT_RUN(vm, weft_matmul(stream, &views[RESULT], &views[LEFT], &views[RIGHT], precision));
     }
@@ -175,12 +150,14 @@ static void multiply_views(weft_vm *vm, weft_stream *stream, weft_view views[OPE
 static weft_stream *choose_stream(weft_vm *vm, const product *plan, weft_device *device)
 {
     double work = (double)plan->m * (double)plan->k * (double)plan->n;
-    if (weft_is_host(device) && work >= LEAST_OFFLOADED_WORK && !weft_dtype_is_integer(plan->type))
+    for (int axis = 0; axis < plan->batch_rank; axis++)
+        work *= (double)plan->batch[axis];
+    if (weft_is_host(device) && work >= LEAST_OFFLOADED_WORK)
         device = weft_current_device(vm);
     return weft_current_stream(vm, device);
 }
 
-/* The three ARRAYS have one type, which for integers is s64 on the host. */
+/* The three ARRAYS have one type. */
 static void multiply(weft_vm *vm, const product *plan, weft_stream *stream,
                      const weft_value arrays[OPERANDS])
 {
@@ -199,37 +176,22 @@ static void multiply(weft_vm *vm, const product *plan, weft_stream *stream,
     multiply_views(vm, stream, views, plan->precision);
 }
 
-static weft_value prepare(weft_vm *vm, weft_value operand, weft_dtype type, weft_device *home)
-{
-    weft_value moved = home ? weft_array_on(vm, operand, home) : operand;
-    weft_value widened = weft_array_widen(vm, moved, type);
-    if (moved != operand)
-        weft_array_discard(vm, moved, widened);
-    return widened;
-}
-
 /* A new array on DEVICE that holds the product of the two OPERANDS. */
 static weft_value new_product(weft_vm *vm, const product *plan, const weft_value *operands,
                               weft_device *device)
 {
-    bool is_integer = weft_dtype_is_integer(plan->type);
-    weft_dtype type = is_integer ? WEFT_S64 : plan->type;
-    weft_device *home = is_integer ? weft_device_cpu() : NULL;
-    weft_stream *stream = choose_stream(vm, plan, home ? home : device);
+    weft_stream *stream = choose_stream(vm, plan, device);
     weft_value arrays[OPERANDS];
     for (int i = LEFT; i <= RIGHT; i++)
-        arrays[i] = prepare(vm, operands[i], type, home);
-    arrays[RESULT] =
-        weft_array_new_on(vm, home ? home : device, stream, type, plan->rank, plan->shape);
+        arrays[i] = weft_array_widen(vm, operands[i], plan->type);
+    arrays[RESULT] = weft_array_new_on(vm, device, stream, plan->type, plan->rank, plan->shape);
     multiply(vm, plan, stream, arrays);
     /* The collection that the next allocation would make is free while the GPU works. */
     if (weft_is_host(device) && !weft_is_host(weft_stream_device(stream)))
         weft_make_room(vm, device, weft_buffer_size(weft_array_view(vm, arrays[RESULT])->buffer));
     for (int i = LEFT; i <= RIGHT; i++)
         weft_array_discard(vm, arrays[i], operands[i]);
-    weft_value result = weft_array_widen(vm, arrays[RESULT], plan->type);
-    weft_array_discard(vm, arrays[RESULT], result);
-    return weft_array_move(vm, result, device);
+    return arrays[RESULT];
 }
 
 WEFT_PRIMITIVE(
@@ -258,7 +220,7 @@ WEFT_PRIMITIVE(
     const weft_view *a = weft_array_view(vm, argv[1]), *b = weft_array_view(vm, argv[2]);
 
     /* A batch of batches takes several calls, and an early one must not overwrite an operand. */
-    if (a->type != b->type || weft_dtype_is_integer(plan.type) ||
+    if (a->type != b->type ||
         (plan.batch_rank > 1 && (weft_view_overlaps(out, a) || weft_view_overlaps(out, b)))) {
         weft_value result = new_product(vm, &plan, argv + 1, device);
         weft_stream *stream = weft_chosen_stream(vm);

@@ -172,14 +172,33 @@ WEFT_PRIMITIVE(is_stream, "stream?", "object", 1, 1, "Return whether OBJECT is a
     return weft_boolean(weft_is_stream(argv[0]));
 }
 
+static weft_value wait_for(weft_vm *vm, weft_stream *stream)
+{
+    WEFT_RUN(vm, stream ? weft_stream_synchronize(stream) : weft_rt_synchronize());
+    /* The wait may have ended because Ctrl-C stopped a kernel. */
+    weft_vm_poll(vm);
+    return WEFT_VOID;
+}
+
 WEFT_PRIMITIVE(synchronize, "synchronize", "[stream]", 0, 1,
                "Wait for the work on STREAM, or for all work on every device. A kernel's fault\n"
                "that has not been reported yet is raised here.")
 {
-    weft_stream *stream = argc > 0 ? weft_arg_stream(vm, argv, 0) : NULL;
-    WEFT_RUN(vm, stream ? weft_stream_synchronize(stream) : weft_rt_synchronize());
-    /* The wait may have ended because Ctrl-C stopped a kernel. */
-    weft_vm_poll(vm);
+    return wait_for(vm, argc > 0 ? weft_arg_stream(vm, argv, 0) : NULL);
+}
+
+WEFT_PRIMITIVE(synchronize_lane, "%synchronize", "stream", 1, 1,
+               "Wait for STREAM, and raise a fault in the name of the procedure that waits.")
+{
+    return wait_for(vm, weft_arg_stream(vm, argv, 0));
+}
+
+WEFT_PRIMITIVE(enter_stage, "%enter-stage!", "stream stage chunk", 3, 3,
+               "Have faults in STREAM's following kernels name a pipeline's STAGE and CHUNK.")
+{
+    weft_stream_label(weft_arg_stream(vm, argv, 0),
+                      "stage ~a, chunk ~a: ", (int64_t)weft_arg_index(vm, argv, 1, INT32_MAX),
+                      (int64_t)weft_arg_index(vm, argv, 2, INT64_MAX));
     return WEFT_VOID;
 }
 

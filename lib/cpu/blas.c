@@ -1,10 +1,9 @@
 /* blas.c: matrix products on the CPU, through OpenBLAS.
  *
- * The library is loaded by the first product that is worth it. Tiny products,
- * and machines without it, use a plain loop. */
+ * The library is loaded by the first product that is worth it. Thin products,
+ * integers and machines without it use product.c. */
 #include "lib/cpu/cpu.h"
 
-#include <complex.h>
 #include <dlfcn.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -32,6 +31,7 @@ static struct {
     __typeof__(GEMM_TYPE(const void *)) *cgemm, *zgemm;
     __typeof__(GEMV_TYPE(float)) *sgemv;
     __typeof__(GEMV_TYPE(double)) *dgemv;
+    double (*ddot)(int, const void *, int, const void *, int);
     __typeof__(SYRK_TYPE(float)) *ssyrk;
     __typeof__(SYRK_TYPE(double)) *dsyrk;
 } blas;
@@ -52,10 +52,11 @@ static void load_blas(void)
     blas.zgemm = dlsym(library, "cblas_zgemm");
     blas.sgemv = dlsym(library, "cblas_sgemv");
     blas.dgemv = dlsym(library, "cblas_dgemv");
+    blas.ddot = dlsym(library, "cblas_ddot");
     blas.ssyrk = dlsym(library, "cblas_ssyrk");
     blas.dsyrk = dlsym(library, "cblas_dsyrk");
     if (blas.ssyrk && blas.dsyrk && blas.sgemm && blas.dgemm && blas.cgemm && blas.zgemm &&
-        blas.sgemv && blas.dgemv)
+        blas.sgemv && blas.dgemv && blas.ddot)
         blas.library = library;
 }
 
@@ -75,69 +76,10 @@ weft_rt_status weft_cpu_blas_library(void **library)
     return WEFT_RT_OK;
 }
 
-typedef struct product {
-    weft_gemm_args args;
-    char *a, *b, *c;
-    bool use_blas;
-} product;
-
 static char *matrix_at(char *memory, const weft_matrix *matrix, int64_t index, weft_dtype type)
 {
     return memory +
            (matrix->offset + index * matrix->batch_stride) * (int64_t)weft_dtype_size(type);
-}
-
-/* The distances to the next row and the next column. */
-static int64_t down(const weft_matrix *matrix)
-{
-    return matrix->transposed ? 1 : matrix->leading;
-}
-
-static int64_t along(const weft_matrix *matrix)
-{
-    return matrix->transposed ? matrix->leading : 1;
-}
-
-/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types */
-#define DEFINE_ROW_PRODUCT(name, element, wide)                                                    \
-    static void name(const weft_gemm_args *args, const void *a, const void *b, void *c)            \
-    {                                                                                              \
-        for (int64_t j = 0; j < args->n; j++) {                                                    \
-            wide sum = 0;                                                                          \
-            for (int64_t l = 0; l < args->k; l++)                                                  \
-                sum += (wide)((const element *)a)[l * along(&args->a)] *                           \
-                       ((const element *)b)[l * down(&args->b) + j * along(&args->b)];             \
-            element *out = (element *)c + j;                                                       \
-            sum *= args->k > 0 ? args->alpha : 0;                                                  \
-            *out = (element)(args->beta == 0 ? sum : sum + args->beta * *out);                     \
-        }                                                                                          \
-    }
-/* NOLINTEND(bugprone-macro-parentheses) */
-
-DEFINE_ROW_PRODUCT(row_f32, float, double)
-DEFINE_ROW_PRODUCT(row_f64, double, double)
-DEFINE_ROW_PRODUCT(row_c64, float complex, double complex)
-DEFINE_ROW_PRODUCT(row_c128, double complex, double complex)
-
-static void multiply_rows(void *context, int64_t begin, int64_t end)
-{
-    const product *work = context;
-    const weft_gemm_args *args = &work->args;
-    weft_dtype type = args->type;
-    __typeof__(row_f32) *row_product = type == WEFT_F32   ? row_f32
-                                       : type == WEFT_F64 ? row_f64
-                                       : type == WEFT_C64 ? row_c64
-                                                          : row_c128;
-    int64_t size = (int64_t)weft_dtype_size(type);
-    for (int64_t at = begin, index = begin / args->m, row = begin % args->m; at < end; at++) {
-        row_product(args, matrix_at(work->a, &args->a, index, type) + row * down(&args->a) * size,
-                    matrix_at(work->b, &args->b, index, type),
-                    matrix_at(work->c, &args->c, index, type) + row * args->c.leading * size);
-        if (++row == args->m) {
-            row = 0;
-            index++;
-        }
-    }
 }
 
 /* y = MATRIX x, where MATRIX is ROWS by k once FLIPPED is undone. */
@@ -208,10 +150,14 @@ static void call_blas(const weft_gemm_args *args, const void *a, const void *b, 
     int order_a = args->a.transposed ? TRANSPOSED : AS_IS;
     int order_b = args->b.transposed ? TRANSPOSED : AS_IS;
     bool real = args->type == WEFT_F32 || args->type == WEFT_F64;
-    if (real && n == 1)
-        call_gemv(args, a, m, lda, args->a.transposed, b, (int)down(&args->b), c, ldc);
+    /* OpenBLAS has threads for a dot product in f64, but not for one row of gemv. */
+    if (args->type == WEFT_F64 && m == 1 && n == 1 && args->beta == 0)
+        *(double *)c = args->alpha * blas.ddot(k, a, (int)weft_matrix_along(&args->a), b,
+                                               (int)weft_matrix_down(&args->b));
+    else if (real && n == 1)
+        call_gemv(args, a, m, lda, args->a.transposed, b, (int)weft_matrix_down(&args->b), c, ldc);
     else if (real && m == 1)
-        call_gemv(args, b, n, ldb, !args->b.transposed, a, (int)along(&args->a), c, 1);
+        call_gemv(args, b, n, ldb, !args->b.transposed, a, (int)weft_matrix_along(&args->a), c, 1);
     else if (real && is_symmetric(args, a, b))
         call_syrk(args, a, c);
     else if (args->type == WEFT_F32)
@@ -230,7 +176,7 @@ static void call_blas(const weft_gemm_args *args, const void *a, const void *b, 
 
 static void multiply_matrices(void *context, int64_t begin, int64_t end)
 {
-    const product *work = context;
+    const weft_cpu_product *work = context;
     const weft_gemm_args *args = &work->args;
     for (int64_t index = begin; index < end; index++)
         call_blas(args, matrix_at(work->a, &args->a, index, args->type),
@@ -243,32 +189,48 @@ static double multiply_adds(const weft_gemm_args *args)
     return (double)args->m * (double)args->n * (double)args->k;
 }
 
-static void run_product(void *payload)
+static void run_blas(void *payload)
 {
-    product *work = payload;
+    const weft_gemm_args *args = &((weft_cpu_product *)payload)->args;
+    double each = multiply_adds(args);
+    if (each <= GRAIN_PRODUCT) { /* OpenBLAS runs these on one thread */
+        weft_parallel_for(args->batch, (int64_t)(GRAIN_PRODUCT / (each + 2048)), multiply_matrices,
+                          payload);
+        return;
+    }
+    weft_cpu_blas_count_call(false, 1);
+    multiply_matrices(payload, 0, args->batch);
+    weft_cpu_blas_count_call(false, -1);
+}
+
+static void run_own(void *payload)
+{
+    weft_cpu_multiply(payload);
+}
+
+/* BLAS first copies both operands, which a small or thin product does not repay. */
+static bool suits_blas(const weft_cpu_product *work)
+{
     const weft_gemm_args *args = &work->args;
     double each = multiply_adds(args);
-    if (!work->use_blas)
-        weft_parallel_for(args->batch * args->m, (int64_t)(16384 / (each / (double)args->m + 1)),
-                          multiply_rows, work);
-    else if (each <= GRAIN_PRODUCT) /* OpenBLAS runs these on one thread */
-        weft_parallel_for(args->batch, (int64_t)(GRAIN_PRODUCT / (each + 2048)), multiply_matrices,
-                          work);
-    else {
-        weft_cpu_blas_count_call(false, 1);
-        multiply_matrices(work, 0, args->batch);
-        weft_cpu_blas_count_call(false, -1);
-    }
+    bool fits_int = (args->m | args->n | args->k | args->a.leading | args->b.leading |
+                     args->c.leading) <= INT_MAX;
+    if (each <= TINY_PRODUCT || !fits_int)
+        return false;
+    if (args->type != WEFT_F32 && args->type != WEFT_F64)
+        return args->type == WEFT_C64 || args->type == WEFT_C128;
+    if (args->precision == WEFT_PRECISION_NATIVE || args->m == 1 || args->n == 1)
+        return true;
+    bool halves = is_symmetric(args, matrix_at(work->a, &args->a, 0, args->type),
+                               matrix_at(work->b, &args->b, 0, args->type));
+    return halves || weft_min64(weft_min64(args->m, args->n), args->k) > weft_cpu_thin_side();
 }
 
 weft_rt_status weft_cpu_gemm(void *device, void *stream, const weft_gemm_args *args, void *a,
                              void *b, void *c)
 {
     (void)device;
-    double each = multiply_adds(args);
-    bool fits_int = (args->m | args->n | args->k | args->a.leading | args->b.leading |
-                     args->c.leading) <= INT_MAX;
-    product work = {*args, a, b, c, each > TINY_PRODUCT && fits_int && has_blas()};
-    return weft_cpu_submit(stream, run_product, &work, sizeof work,
-                           each * (double)args->batch <= BRIEF_PRODUCT);
+    weft_cpu_product work = {*args, a, b, c};
+    return weft_cpu_submit(stream, suits_blas(&work) && has_blas() ? run_blas : run_own, &work,
+                           sizeof work, multiply_adds(args) * (double)args->batch <= BRIEF_PRODUCT);
 }

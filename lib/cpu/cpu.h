@@ -71,8 +71,17 @@ weft_rt_status weft_cpu_load(void *device, const void *binary, size_t bytes, con
 
 void weft_cpu_blas_count_call(bool is_small, int change); /* see weft_services */
 
-/* ---- blas.c ---- */
+/* ---- blas.c, product.c ---- */
 
+/* A, B and C are the memory of the three buffers. */
+typedef struct weft_cpu_product {
+    weft_gemm_args args;
+    char *a, *b, *c;
+} weft_cpu_product;
+
+void weft_cpu_multiply(const weft_cpu_product *product);
+/* It keeps up with BLAS on a real product that has a side of at most this. */
+int weft_cpu_thin_side(void);
 weft_rt_status weft_cpu_blas_library(void **library);
 weft_rt_status weft_cpu_gemm(void *device, void *stream, const weft_gemm_args *args, void *a,
                              void *b, void *c);

@@ -121,12 +121,14 @@ static weft_rt_status copy_row(cl_command_queue queue, const weft_copy_args *arg
     if (to->on_host)
         return WEFT_OPENCL_CALL(clEnqueueReadBuffer, queue, from->memory, CL_FALSE,
                                 from->offset_bytes, args->row_bytes, host_address(to), 0, NULL,
-                                NULL);
+                                (cl_event *)args->event);
     if (from->on_host)
         return WEFT_OPENCL_CALL(clEnqueueWriteBuffer, queue, to->memory, CL_FALSE, to->offset_bytes,
-                                args->row_bytes, host_address(from), 0, NULL, NULL);
+                                args->row_bytes, host_address(from), 0, NULL,
+                                (cl_event *)args->event);
     return WEFT_OPENCL_CALL(clEnqueueCopyBuffer, queue, from->memory, to->memory,
-                            from->offset_bytes, to->offset_bytes, args->row_bytes, 0, NULL, NULL);
+                            from->offset_bytes, to->offset_bytes, args->row_bytes, 0, NULL,
+                            (cl_event *)args->event);
 }
 
 static weft_rt_status copy_rows(cl_command_queue queue, const weft_copy_args *args)
@@ -137,23 +139,24 @@ static weft_rt_status copy_rows(cl_command_queue queue, const weft_copy_args *ar
     if (to->on_host)
         return WEFT_OPENCL_CALL(clEnqueueReadBufferRect, queue, from->memory, CL_FALSE, from_origin,
                                 start, region, from->pitch_bytes, 0, to->pitch_bytes, 0,
-                                host_address(to), 0, NULL, NULL);
+                                host_address(to), 0, NULL, (cl_event *)args->event);
     if (from->on_host)
         return WEFT_OPENCL_CALL(clEnqueueWriteBufferRect, queue, to->memory, CL_FALSE, to_origin,
                                 start, region, to->pitch_bytes, 0, from->pitch_bytes, 0,
-                                host_address(from), 0, NULL, NULL);
+                                host_address(from), 0, NULL, (cl_event *)args->event);
     return WEFT_OPENCL_CALL(clEnqueueCopyBufferRect, queue, from->memory, to->memory, from_origin,
                             to_origin, region, from->pitch_bytes, 0, to->pitch_bytes, 0, 0, NULL,
-                            NULL);
+                            (cl_event *)args->event);
 }
 
 static weft_rt_status copy(void *device, void *stream, const weft_copy_args *args)
 {
     (void)device;
-    if (args->rows == 1)
-        return copy_row(stream, args);
-    if (args->to.memory != args->from.memory || args->to.pitch_bytes == args->from.pitch_bytes)
-        return copy_rows(stream, args);
+    if (args->rows == 1 || args->to.memory != args->from.memory ||
+        args->to.pitch_bytes == args->from.pitch_bytes) {
+        WEFT_RT_TRY((args->rows == 1 ? copy_row : copy_rows)(stream, args));
+        return args->event ? WEFT_OPENCL_CALL(clFlush, stream) : WEFT_RT_OK;
+    }
     /* OpenCL refuses two pitches within one buffer. */
     weft_copy_args row = *args;
     for (size_t i = 0; i < args->rows; i++) {
@@ -198,6 +201,7 @@ static const weft_backend backend = {
     .memory_free_bytes = memory_free_bytes,
     .allocate_staging = allocate_staging,
     .stream_new = weft_opencl_stream_new,
+    .stream_make_timed = weft_opencl_stream_make_timed,
     .event_record = weft_opencl_event_record,
     .event_query = weft_opencl_event_query,
     .event_elapsed = weft_opencl_event_elapsed,

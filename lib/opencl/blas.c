@@ -102,13 +102,18 @@ weft_rt_status weft_opencl_gemm(void *device, void *stream, const weft_gemm_args
                                 void *b, void *c)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    (void)device;
     if (!suits_clblast(args))
         return weft_opencl_services->fail(WEFT_RT_UNAVAILABLE, "not a product for CLBlast");
     pthread_once(&once, load);
     if (!is_loaded)
         return weft_opencl_services->fail(WEFT_RT_UNAVAILABLE, "CLBlast is not installed");
     product call = {args, stream, a, b, c};
-    /* Any call may start the driver's compiler. */
-    return weft_opencl_services->guarded(multiply, &call);
+    /* A routine's first call compiles its kernels. The guard costs more than a small product. */
+    atomic_bool *compiled =
+        &((weft_opencl_device *)device)->has_routine[args->type][args->batch > 1];
+    if (*compiled)
+        return multiply(&call);
+    WEFT_RT_TRY(weft_opencl_services->guarded(multiply, &call));
+    *compiled = true;
+    return WEFT_RT_OK;
 }

@@ -25,6 +25,7 @@ typedef struct weft_opencl_device {
     /* Never released; their handles are kept so that leak checkers see them in use. */
     cl_mem staging_buffers[WEFT_OPENCL_STAGING_BUFFERS];
     atomic_uint staging_count;
+    atomic_bool has_routine[WEFT_DTYPE_COUNT][2]; /* CLBlast's gemm, and its batched one */
 } weft_opencl_device;
 
 extern const weft_services *weft_opencl_services;
@@ -46,6 +47,7 @@ weft_rt_status weft_opencl_compiler_identity(void *device, char *text, size_t ca
 
 /* queue.c */
 weft_rt_status weft_opencl_stream_new(void *device, void **stream);
+weft_rt_status weft_opencl_stream_make_timed(void *device, void **stream);
 weft_rt_status weft_opencl_event_record(void *device, void *stream, bool timed, void **event);
 weft_rt_status weft_opencl_event_query(void *device, void *event, bool *done);
 weft_rt_status weft_opencl_event_elapsed(void *device, void *start, void *end,

@@ -3,14 +3,35 @@
 
 #define FAIL weft_opencl_services->fail
 
-/* Recording times adds some microseconds to each wait, but cannot be turned on later, and NVIDIA's
- * driver gives no time to a marker that only waits for another queue. */
+static weft_rt_status create(const weft_opencl_device *self, cl_command_queue_properties properties,
+                             void **stream)
+{
+    cl_int code = CL_SUCCESS;
+    *stream = clCreateCommandQueue(self->context, self->id, properties, &code);
+    return weft_opencl_status(code, "clCreateCommandQueue");
+}
+
 weft_rt_status weft_opencl_stream_new(void *device, void **stream)
 {
-    const weft_opencl_device *self = device;
-    cl_int code = CL_SUCCESS;
-    *stream = clCreateCommandQueue(self->context, self->id, CL_QUEUE_PROFILING_ENABLE, &code);
-    return weft_opencl_status(code, "clCreateCommandQueue");
+    return create(device, 0, stream);
+}
+
+/* Recording times adds some microseconds to each wait, and cannot be turned on for a queue that
+ * exists. */
+weft_rt_status weft_opencl_stream_make_timed(void *device, void **stream)
+{
+    void *end = NULL, *timed = NULL;
+    WEFT_RT_TRY(weft_opencl_event_record(device, *stream, false, &end));
+    weft_rt_status status = create(device, CL_QUEUE_PROFILING_ENABLE, &timed);
+    if (status == WEFT_RT_OK)
+        status = weft_opencl_stream_wait(device, timed, end);
+    weft_opencl_event_free(device, end, false);
+    void *unused = status == WEFT_RT_OK ? *stream : timed;
+    if (unused)
+        (void)clReleaseCommandQueue(unused);
+    if (status == WEFT_RT_OK)
+        *stream = timed;
+    return status;
 }
 
 weft_rt_status weft_opencl_event_record(void *device, void *stream, bool timed, void **event)

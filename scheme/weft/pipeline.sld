@@ -8,5 +8,6 @@
           make-sink)
   (import (scheme base) (weft options) (weft array core) (weft progress)
           (only (weft primitives) %npy-chunks %npy-next-rows %npy-sink %npy-append! %npy-finish!
-                %csv-open %csv-next-rows %collect-before-waiting %memory-allowed collect-garbage))
+                %csv-open %csv-next-rows %collect-before-waiting %memory-allowed
+                %synchronize %enter-stage! %keep-temporaries collect-garbage))
   (include "pipeline/sources.scm" "pipeline/sinks.scm" "pipeline/run.scm"))

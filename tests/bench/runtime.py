@@ -13,13 +13,15 @@ import pathlib
 import re
 import subprocess
 import tempfile
+import threading
 import time
 
 import numpy as np
 
 HERE = pathlib.Path(__file__).resolve().parent
 WEFT = os.environ.get("WEFT", str(HERE.parent.parent / "build" / "weft"))
-SECONDS_FOR_A_BATCH = 0.003
+# On the CPU, the first milliseconds go to touching fresh pages.
+SECONDS_FOR_A_BATCH = 0.002 if os.path.exists("/dev/nvidiactl") else 0.015
 TYPES = {"f32": "f4", "f64": "f8", "c64": "c8", "c128": "c16", "s32": "i4", "s64": "i8", "u8": "u1"}
 POOL = np.random.default_rng(1).uniform(0, 4, 100003).astype("f4")
 
@@ -48,14 +50,14 @@ def products(large, on_host):
 
     real = ("f32", "f64")
     rows = each((large, large), (large,), real) + each((long, 3), (3, 3), real)
-    rows += each((side, 100000), (100000, side)) + each((16, 100000), (100000, 16), real)
+    rows += each((side // 2, 100000), (100000, side // 2)) + each((16, 100000), (100000, 16), real)
     rows += each((large, 1), (1, large)) + each((long // 16, 64), (64, 64), real)
     rows += each((64, 64), (64, long // 16)) + each((long // 16, 4, 4), (long // 16, 4, 4), real)
     rows += each((side // 4, 200, 200), (side // 4, 200, 200), real)
     rows += each((side, side), (side, side), ("c64", "c128", "s32", "s64", "u8"))
     for view in ("T", ""), ("", "T"), ("S", "C"):
-        rows += each((2 * side, 2 * side), (2 * side, 2 * side), views=view)
-    for n in (300, 500, 777, 1500, large - 1) if on_host else (4, 33, 128, 300, 512, 777, 1500, large - 1):
+        rows += each((side, side), (side, side), views=view)
+    for n in (300, 500, 777, 1500) if on_host else (4, 33, 128, 300, 400, 512, 777, 1500, large - 1):
         rows += each((n, n), (n, n), real)
     if not on_host:
         rows += each((large,), (large, large), real) + each((long,), (long,), real)
@@ -68,7 +70,7 @@ def products(large, on_host):
 
 def transfers():
     rows = []
-    for shape, type, view in [((n,), "f32", "") for n in (1, 1000, 30001, 100001, 1000001, 30000001)] + [
+    for shape, type, view in [((n,), "f32", "") for n in (1, 1000, 30001, 100001, 1000001, 10000001)] + [
             ((1000001,), "u8", ""), ((300, 300), "f32", "T"), ((3000, 3000), "f32", "T"), ((300, 300), "f32", "S"),
             ((3000, 3000), "f64", "S"), ((3000, 3000), "f32", "C"), ((1000000, 3), "f32", "C"),
             ((1000000, 3), "f32", "T"), ((3, 1000000), "f32", "T"), ((3000, 3000), "u8", "T")]:
@@ -80,7 +82,7 @@ def transfers():
 
 def pipelines(large):
     rows = []
-    for total, width, step in (200, 8, 1), (20000, 7, 333), (large * 50, 101, 1001), (large * 4, 2000, large * 2):
+    for total, width, step in (200, 8, 1), (20000, 7, 333), (large * 25, 101, 1001), (large * 2, 2000, large):
         x, name = Operand((total, width), "f32", True), f"{total}x{width} in chunks of {step}"
         chunks, starts = f"(array-chunks a {step})", f"for i in range(0, {total}, {step})"
         rows.append(Row(f"pipeline {name}", [x, x],
@@ -167,14 +169,26 @@ def time_peer(row, stored, names):
 
     result = call()
     last = complex(result[(-1,) * result.ndim].item()).real
+    del result  # so that the next call finds its memory in the pool
     once = seconds(1)
-    if once < 5 * SECONDS_FOR_A_BATCH:
+    if once < SECONDS_FOR_A_BATCH:
         once = sorted(seconds(math.ceil(SECONDS_FOR_A_BATCH / once)) for _ in range(3))[1]
     return 1e6 * once, last
 
 
+def values(type, shape, made={}):
+    """Fresh pages cost more than most rows do, so the operands of a type share their memory."""
+    size = math.prod(shape)
+    if len(made.get(type, ())) < size:
+        made[type] = np.resize(POOL.astype(TYPES[type]), size)
+    return made[type][:size].reshape(shape)
+
+
 def best_peer(row, libraries, our_last):
-    stored = [np.resize(POOL.astype(TYPES[each.type]), stored_shape(each)) for each in row.operands]
+    stored = [values(each.type, stored_shape(each)) for each in row.operands]
+    # Other rows write to an operand, and NumPy would take a matrix by its own transpose for symmetric.
+    if len(stored) == 2 and ("product" not in row.name or "NumPy" in libraries):
+        stored = [each.copy() for each in stored]
     times = []
     for name, names in libraries.items():
         if name == "PyTorch" and "product" in row.name and stored[0].dtype.kind in "iu":
@@ -196,6 +210,10 @@ def main():
     large = 4000 if is_gpu else 1000
     rows = products(large, False) + (products(large, True) + transfers() if is_gpu else [])
     rows = {row.name: row for row in rows + pipelines(large) + cuda_names() if re.search(options.only, row.name)}
+    # Importing takes as long as weft's rows, and touches no GPU.
+    importing = threading.Thread(target=lambda: [__import__(name) for name in ("torch", "cupy")])
+    if is_gpu and not options.no_peers:
+        importing.start()
     ours = []
     for row, (microseconds, last) in zip(rows.values(), time_weft(rows.values(), device), strict=True):
         ours.append((row, microseconds, last))
@@ -203,6 +221,8 @@ def main():
             print(f"{row.name:58}{microseconds:11.1f}", flush=True)
     if options.no_peers:
         return
+    if is_gpu:
+        importing.join()
     libraries = peers(is_gpu)
     results = [(row.name, microseconds, *best_peer(row, libraries, last)) for row, microseconds, last in ours]
     print(f"{device:58}{'weft':>11}{'peer':>11}{'ratio':>8}")

@@ -38,7 +38,7 @@
   (let* ((last (last-element (call)))
          (once (min (seconds 1) (seconds 1)))
          (count (exact (ceiling (/ batch-seconds once))))
-         (steady (if (< once (* 10 batch-seconds))
+         (steady (if (< once (* 2 batch-seconds))
                      (list-ref (list-sort < (map seconds (make-list 5 count))) 2)
                      once)))
     (apply array-free! operands)

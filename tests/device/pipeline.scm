@@ -1,6 +1,6 @@
 ;;; (weft pipeline): order, depth, ownership of chunks, folds, files and clean-up.
 (import (scheme base) (scheme file) (scheme process-context) (srfi 1) (srfi 64)
-        (weft array core) (weft pipeline) (support seeded))
+        (weft array) (weft pipeline) (support seeded))
 
 (define host (device 'cpu))
 (define path (string-append (or (get-environment-variable "TMPDIR") "/tmp") "/pipeline.npy"))
@@ -143,6 +143,17 @@
                                            plain)
                              (set! back #f)))
                   (if back (back #f) 'finished)))))
+
+(test-group "a kernel's fault names the stage and the chunk"
+  (define table (make-array 5))
+  (define (chunks) (array-chunks (array-range 6 'type 's32 'device host) 2))
+  (define (look-up rows) (array-map (lambda (i) (array-ref table i)) rows))
+  (test-error "run" "pipeline-run: stage 2, chunk 3: "
+              (pipeline-run (chunks) (list values look-up values) values))
+  (test-error "into an array" "pipeline-run: stage 1, chunk 3: "
+              (list (pipeline-run (chunks) look-up (array-sink (make-array 6 'device host)))))
+  (test-error "fold" "pipeline-fold: stage 1, chunk 3: "
+              (list (pipeline-fold (chunks) (lambda (rows sum) (array+ sum (look-up rows))) 0))))
 
 (test-group "bad input"
   (define (chunks) (array-chunks (counting 4) 2))

@@ -271,11 +271,72 @@ static void check_accuracy(uint64_t *state, weft_device *device, int64_t n, int 
     free_matrices(all);
 }
 
+static uint64_t integer_at(const matrices *item, int64_t index, int64_t row, int64_t column)
+{
+    const weft_view *view = &item->view;
+    int64_t at = view->offset + index * view->strides[0] + row * view->strides[1] +
+                 column * view->strides[2];
+    uint64_t value = 0;
+    size_t size = weft_dtype_size(view->type);
+    memcpy(&value, (char *)item->host + (size_t)at * size, size);
+    return value;
+}
+
+/* Integers of every magnitude wrap, and sparse booleans give both answers. */
+static void check_integers(uint64_t *state, weft_device *device, trial test)
+{
+    matrices all[3];
+    make_operands(state, device, test, all);
+    for (int i = 0; i < 3; i++) {
+        for (size_t at = 0; at < all[i].bytes; at++)
+            ((uint8_t *)all[i].host)[at] =
+                test.type != WEFT_BOOL
+                    ? (uint8_t)check_random(state)
+                    : random_below(state, 2 + (int64_t)sqrt((double)test.k)) == 0;
+        MUST(weft_buffer_write(NULL, all[i].view.buffer, 0, all[i].host, all[i].bytes));
+    }
+    OK(weft_matmul(NULL, &all[0].view, &all[1].view, &all[2].view, WEFT_PRECISION_DEFAULT));
+    MUST(weft_buffer_read(all[0].view.buffer, 0, all[0].host, all[0].bytes));
+    int wrong = 0;
+    for (int64_t at = 0; at < test.batch * test.m * test.n; at += 1 + at / 64) {
+        int64_t index = at / (test.m * test.n), row = at / test.n % test.m, column = at % test.n;
+        uint64_t sum = 0;
+        for (int64_t l = 0; l < test.k; l++)
+            sum += integer_at(&all[1], index, row, l) * integer_at(&all[2], index, l, column);
+        sum = test.type == WEFT_BOOL ? sum > 0 : sum;
+        sum &= UINT64_MAX >> (64 - 8 * weft_dtype_size(test.type));
+        wrong += integer_at(&all[0], index, row, column) != sum;
+    }
+    CHECK_EQUAL(0, wrong);
+    free_matrices(all);
+}
+
+/* Thin, deep and wide products, each of which has a route of its own. */
+static void check_shapes(uint64_t *state, weft_device *device, bool all_types)
+{
+    static const int64_t shapes[][4] = {{1, 1, 1, 30001}, {1, 700, 1, 300},  {1, 1, 90, 3001},
+                                        {1, 3, 600, 3},   {1, 2001, 3, 3},   {300, 3, 4, 5},
+                                        {1, 10, 9, 5000}, {1, 40, 33, 1500}, {3, 2, 70, 600},
+                                        {1, 300, 530, 9}, {40, 70, 65, 35},  {1, 601, 130, 2}};
+    for (weft_dtype type = 0; type < WEFT_DTYPE_COUNT; type++) {
+        bool is_integer = type >= WEFT_S64 && type <= WEFT_BOOL;
+        if (!weft_gemm_supports(device, type) || !(all_types || type == WEFT_F32))
+            continue;
+        for (size_t i = 0; i < 2 * sizeof shapes / sizeof shapes[0]; i++) {
+            const int64_t *shape = shapes[i / 2];
+            trial test = {type, shape[0], shape[1], shape[2], shape[3], 7, i % 2, 0};
+            (is_integer ? check_integers : check_product)(state, device, test);
+        }
+    }
+}
+
 static void test_device(weft_device *device)
 {
     static const weft_dtype types[] = {WEFT_F32, WEFT_F64, WEFT_C64, WEFT_C128};
     const weft_device_info *info = weft_device_describe(device);
-    int type_step = info->has_f64 ? 1 : 2;
+    /* An OpenCL driver for the CPU takes long to compile each type's kernels. */
+    bool all_types = info->is_gpu || info->kind == WEFT_DEVICE_CPU;
+    int type_step = info->has_f64 && all_types ? 1 : 2;
     uint64_t state = 5;
     for (int round = 0; round < 160; round++)
         check_product(&state, device,
@@ -284,6 +345,7 @@ static void test_device(weft_device *device)
                               (int)random_below(&state, 8), round % 5 == 0, 0});
     for (int round = 0; round < 8; round++)
         check_by_own_transpose(&state, device, types[round % 2 * type_step], round < 2);
+    check_shapes(&state, device, all_types);
     check_in_place(device);
     check_narrow(device, WEFT_S8);
     check_narrow(device, WEFT_F16);

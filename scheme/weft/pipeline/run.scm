@@ -70,8 +70,8 @@
            (add (cdr rest) (+ bytes (* (array-size (car rest)) (element-bytes (array-type (car rest)))))))
           (else (add (cdr rest) bytes)))))
 
-;; Call (ENQUEUE chunk ...) for each turn of SOURCE, on the next lane. RETIRE, unless it is #f, later
-;; gets the list that it returned, in order, when the turn's work is done.
+;; Call (ENQUEUE number chunks device) for each turn of SOURCE, counted from 1, on the next lane.
+;; RETIRE, unless it is #f, later gets the list that it returned, in order, when its work is done.
 (define (drive who source options enqueue retire)
   (let-options who options
       ((where device (current-device))
@@ -94,7 +94,7 @@
       ;; each turn would be more exact, but slows short chunks.
       (define (wait-for! turn)
         (when (>= turn (vector-ref cleared (lane turn)))
-          (synchronize (vector-ref streams (lane turn)))
+          (%synchronize (vector-ref streams (lane turn)))
           (vector-set! cleared (lane turn) started)))
       (define (complete! turn)
         (let ((ticket (vector-ref tickets (modulo turn depth))))
@@ -105,10 +105,9 @@
       (define (complete-before! turn kept)
         (do ((late (- turn depth) (+ late 1))) ((>= late (- turn kept)))
           (complete! late)))
-      ;; The copy is made on the CPU too, so that a stage owns its chunk on every device.
       (define (start! turn chunks)
         (parameterize ((current-device target) (current-stream (vector-ref streams (lane turn))))
-          (let ((sent (apply enqueue (map (lambda (chunk) (array-copy chunk target)) chunks))))
+          (let ((sent (enqueue (+ turn 1) chunks target)))
             (set! started (+ turn 1))
             (when retire (set! in-flight (affordable-depth depth sent)))
             (vector-set! tickets (modulo turn depth) (list sent)))))
@@ -129,11 +128,31 @@
                     (lambda () (call-with-progress (symbol->string who) #f run 'unit "rows"))
                     clean-up))))
 
-(define (apply-stages stages arguments)
-  (if (null? stages)
-      arguments
-      (apply-stages (cdr stages)
-                    (call-with-values (lambda () (apply (car stages) arguments)) list))))
+;; The copy is made on the CPU too, so that a stage owns its chunk on every device.
+(define (uploaded chunks target)
+  (map (lambda (chunk) (array-copy chunk target)) chunks))
+
+(define (single? items)
+  (and (pair? items) (null? (cdr items))))
+
+(define (apply-stages stages chunk-number chunks)
+  (let next ((rest stages) (stage-number 1) (arguments chunks))
+    (if (null? rest)
+        arguments
+        (begin
+          (%enter-stage! (current-stream) stage-number chunk-number)
+          (next (cdr rest) (+ stage-number 1)
+                (call-with-values (lambda () (apply (car rest) arguments)) list))))))
+
+;; One chunk through one stage to one sink. With no list or `apply' on the way, weft can see whether
+;; the stage keeps its chunk and its result, and otherwise reuses their memory for the next.
+(define (run-straight chunk target number stage send send-all)
+  (%enter-stage! (current-stream) 1 number)
+  (let ((result (stage (array-copy chunk target))))
+    (if (array? result)
+        (list (send result))
+        (begin (%keep-temporaries)
+               (send-all (call-with-values (lambda () result) list))))))
 
 (define (pipeline-run source stage sink . options)
   "Upload each chunk from SOURCE, apply STAGE to it on the device, and give the results to SINK in
@@ -146,11 +165,14 @@ Options: 'depth, the chunks in flight (1 means no overlap), and 'device.
     (call-with-outlets
      (if (list? sink) sink (list sink))
      (lambda (outlets)
-       (define (enqueue . chunks)
-         (let ((results (apply-stages stages chunks)))
-           (unless (or (null? outlets) (= (length results) (length outlets)))
-             (error "pipeline-run: the stage must return one value for each sink" results))
-           (map (lambda (outlet result) ((outlet-send outlet) result)) outlets results)))
+       (define (send-all results)
+         (unless (or (null? outlets) (= (length results) (length outlets)))
+           (error "pipeline-run: the stage must return one value for each sink" results))
+         (map (lambda (outlet result) ((outlet-send outlet) result)) outlets results))
+       (define (enqueue number chunks target)
+         (if (and (single? chunks) (single? stages) (single? outlets))
+             (run-straight (car chunks) target number (car stages) (outlet-send (car outlets)) send-all)
+             (send-all (apply-stages stages number (uploaded chunks target)))))
        (define (retire sent)
          (for-each (lambda (outlet result) ((outlet-deliver outlet) result)) outlets sent))
        (drive 'pipeline-run source options enqueue (and (memq #t (map delivers? outlets)) retire))))
@@ -166,6 +188,10 @@ A list of sources gives COMBINE several chunks. The options are those of pipelin
     (error "pipeline-fold: argument 2 must be a procedure" combine))
   (let ((state initial))
     (drive 'pipeline-fold source options
-           (lambda chunks (set! state (apply combine (append chunks (list state)))))
+           (lambda (number chunks target)
+             (%enter-stage! (current-stream) 1 number)
+             (set! state (if (single? chunks)
+                             (combine (array-copy (car chunks) target) state)
+                             (apply combine (append (uploaded chunks target) (list state))))))
            #f)
     state))

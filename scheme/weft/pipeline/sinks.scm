@@ -23,7 +23,7 @@
 
 ;; Always a copy: a stage may return an array that it overwrites for the next chunk.
 (define (download result)
-  (if (array? result) (array-copy result (device 'cpu)) result))
+  (if (array? result) (array-copy result 'cpu) (begin (%keep-temporaries) result)))
 
 (define (as-array result)
   (cond ((array? result) result)
@@ -91,10 +91,13 @@ or a result with one axis fewer than OUT, is one row."
   (sink-of
    (lambda ()
      (let ((next 0))
+       (define (number->row result)
+         (%keep-temporaries)
+         (if (number? result)
+             (list->array result 'type (array-type out) 'device 'cpu)
+             (as-array result)))
        (define (send result)
-         (set! next (place! out next (if (number? result)
-                                         (list->array result 'type (array-type out) 'device 'cpu)
-                                         (as-array result)))))
+         (set! next (place! out next (if (array? result) result (number->row result)))))
        (make-outlet send nothing nothing nothing)))))
 
 (define (npy-sink path)
