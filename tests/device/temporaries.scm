@@ -179,7 +179,7 @@
   (remove (lambda (body)
             (equal? (outcome '((define (new) 1.) (define add +) (define view values) (define number values))
                              body)
-                    (outcome '((define (new) (make-array 2 'fill 1))
+                    (outcome '((define (new) (make-array 256 'fill 1))
                                (define (add a b) (array+ a b))
                                (define (view a) (array-slice a 0 #f #f -1))
                                (define (number a) (new) (array-ref a 0)))
