@@ -57,13 +57,16 @@ HARNESS = """
     (let ((calls (exact (ceiling (/ batch-seconds (batch thunk calls))))))
       (list-ref (list-sort < (map (lambda (_) (batch thunk calls)) (make-list batches)))
                 (quotient batches 2)))))
-(define (fill-pool)
-  (let ((end (+ (current-jiffy) (* 50 batch-seconds (jiffies-per-second)))) (kept (list #f)))
-    (do () ((> (current-jiffy) end)) (set-car! kept (make-array n)) (synchronize))))
+(define (bytes-held) (let ((bytes (device-memory))) (+ (cdr (assq 'in-use bytes)) (cdr (assq 'pooled bytes)))))
+;; As the peers' are, a figure is taken once the pool has stopped growing.
+(define (steady-time thunk)
+  (let again ((held (bytes-held)) (tries 3))
+    (let* ((seconds (median-time thunk)) (now (bytes-held)))
+      (if (and (> now (+ held 4e6)) (> tries 0)) (again now (- tries 1)) seconds))))
 (define (measure thunk)
   (guard (problem (#t (write (error-object-message problem) (current-error-port)) (display "nan nan")))
     (let ((sum (digest (thunk))))
-      (display (if (zero? batches) 0 (median-time thunk)))
+      (display (if (zero? batches) 0 (steady-time thunk)))
       (display " ")
       (display (if (finite? sum) sum "nan"))))
   (newline))
@@ -83,7 +86,7 @@ def time_weft(cases, size, device, batch_seconds, batches):
     """(seconds, digest) for each case."""
     program = f"(define n {size}) (define batch-seconds {batch_seconds}) (define batches {batches})" + HARNESS
     program += "".join(f"(define {name} {text})\n" for name, text, _ in operands_of(case[1] for case in cases))
-    program += "(fill-pool)" + "".join(f"(measure (lambda () {case[1]}))\n" for case in cases)
+    program += "".join(f"(measure (lambda () {case[1]}))\n" for case in cases)
     with tempfile.NamedTemporaryFile("w", suffix=".scm") as script:
         script.write(program)
         script.flush()
