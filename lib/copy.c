@@ -88,7 +88,9 @@ static weft_rt_status copy_within(weft_stream *stream, const weft_view *to, cons
         return WEFT_RT_OK;
     if (weft_view_overlaps(to, from))
         return copy_by_way_of(stream->device, stream, to, from);
-    if (is_on_host(to) || (is_rectangle(to) && is_rectangle(from)))
+    /* A copy engine needs no compiling, but moves rows at half of a kernel's speed. */
+    bool for_engine = to->rank == 1 || bytes_of(to) < 16 * WEFT_MIB;
+    if (is_on_host(to) || (for_engine && is_rectangle(to) && is_rectangle(from)))
         return weft_copy_direct(stream, to, from);
     return weft_own_gather(stream, to, from);
 }

@@ -249,7 +249,8 @@ size_t weft_host_pinned_bytes(void);
 
 /* The runtime's own kernels that a device has loaded. */
 enum {
-    WEFT_OWN_ADD,
+    WEFT_OWN_JOIN, /* + one of four sizes of element */
+    WEFT_OWN_ADD = WEFT_OWN_JOIN + 4,
     WEFT_OWN_WIDEN,
     WEFT_OWN_NARROW,
     WEFT_OWN_GATHER,                                                      /* + element type */

@@ -24,14 +24,21 @@ weft_rt_status weft_own_kernel(weft_device *device, int which, const char *entry
     return WEFT_RT_OK;
 }
 
-weft_rt_status weft_own_launch(weft_stream *stream, weft_kernel *kernel, int64_t blocks,
-                               const weft_argument *arguments, int argument_count)
+/* For a kernel that does not loop: memory ends long before the grid does. */
+static weft_rt_status launch_all(weft_stream *stream, weft_kernel *kernel, int64_t blocks,
+                                 const weft_argument *arguments, int argument_count)
 {
     weft_launch launch = {.arguments = arguments,
                           .argument_count = argument_count,
-                          .grid = {(uint32_t)weft_min64(blocks, MAX_BLOCKS), 1, 1},
+                          .grid = {(uint32_t)blocks, 1, 1},
                           .block = {WEFT_OWN_BLOCK, 1, 1}};
     return weft_kernel_launch(stream, kernel, &launch);
+}
+
+weft_rt_status weft_own_launch(weft_stream *stream, weft_kernel *kernel, int64_t blocks,
+                               const weft_argument *arguments, int argument_count)
+{
+    return launch_all(stream, kernel, weft_min64(blocks, MAX_BLOCKS), arguments, argument_count);
 }
 
 /* Integers of an element's size: they move its bits whatever the device can compute. */
@@ -46,12 +53,6 @@ _Static_assert(2 * RAW_TYPE_COUNT <= WEFT_DTYPE_COUNT, "each has its place in ow
 
 static const char *const raw_types[] = {RAW_TYPES("typedef int offset;"),
                                         RAW_TYPES("typedef long offset;")};
-
-static int raw_type_of(weft_dtype type)
-{
-    size_t size = weft_dtype_size(type);
-    return size == 16 ? 3 : (int)size / 4;
-}
 
 /* Matches `layout` in the kernel text. */
 typedef struct layout {
@@ -133,7 +134,7 @@ static const char arrange_text[] = LAYOUT_TEXT WEFT_KERNEL_TEXT(
         SHARED source tile[ITEMS * 384 + 1];
         const int height = (int)l.tile_rows, width = (int)l.tile_columns, pitch = height | 1;
         const int down = l.axes[0].from != 1, run = down ? height : width;
-        const long fine = down ? l.axes[1].from : 1, coarse = down ? l.axes[0].from : l.axes[1].from;
+        const offset fine = down ? l.axes[1].from : 1, coarse = down ? l.axes[0].from : l.axes[1].from;
         const unsigned per_width = l.axes[0].reciprocal;
         const unsigned per_run = down ? l.axes[1].reciprocal : per_width;
         const unsigned index = (unsigned)BLOCK, across = (unsigned)l.axes[0].extent;
@@ -159,7 +160,7 @@ static const char arrange_text[] = LAYOUT_TEXT WEFT_KERNEL_TEXT(
             const unsigned k = u * 256 + THREAD, line = k * per_run >> 21, at = k - line * run;
             const bool inside = line < lines && at < length;
             slot[u] = inside ? line * (down ? pitch : 1) + at * (down ? 1 : pitch) : ITEMS * 384;
-            held[u] = from[inside ? at * fine + line * coarse : 0];
+            held[u] = from[inside ? (int)at * fine + (int)line * coarse : 0];
         }
         UNROLL for (int u = 0; u < ITEMS; u++)
             tile[slot[u]] = held[u];
@@ -167,34 +168,79 @@ static const char arrange_text[] = LAYOUT_TEXT WEFT_KERNEL_TEXT(
         UNROLL for (int u = 0; u < ITEMS; u++) {
             const unsigned k = u * 256 + THREAD, r = k * per_width >> 21, c = k - r * width;
             if (r < rows && c < columns)
-                to[r * l.axes[1].to + c * l.axes[0].to] = tile[c * pitch + r];
+                to[(int)r * (offset)l.axes[1].to + (int)c * (offset)l.axes[0].to] = tile[c * pitch + r];
         }
     });
+
+/* Neighbouring blocks take different parts, so that the cache joins what they write to one row. */
+#define EACH_PART(X) X(0) X(1) X(2) X(3) X(4) X(5) X(6) X(7) X(8) X(9) X(10) X(11) X(12) X(13) X(14) X(15)
+#define PART_PARAMETER(k) "GLOBAL const source *part" #k ", "
+#define PART_CHOICE(k) "k == " #k " ? part" #k " : "
+
+static const char join_text[] = WEFT_KERNEL_TEXT(
+    typedef struct {
+        long count, pitch;
+        struct { long size, to_offset, from_offset, width; unsigned reciprocal, shift; } parts[16];
+    } layout;)
+    "KERNEL void join(GLOBAL target *to, " EACH_PART(PART_PARAMETER) "layout l) {"
+    "const unsigned k = (unsigned)BLOCK % (unsigned)l.count;"
+    "GLOBAL const source *from = " EACH_PART(PART_CHOICE) "0;"
+    WEFT_KERNEL_TEXT(
+        const unsigned first = (unsigned)BLOCK / (unsigned)l.count * 1024 + THREAD;
+        const unsigned size = (unsigned)l.parts[k].size;
+        source held[4];
+        UNROLL for (int u = 0; u < 4; u++)
+            if (first + u * 256 < size)
+                held[u] = from[l.parts[k].from_offset + first + u * 256];
+        UNROLL for (int u = 0; u < 4; u++) {
+            const unsigned i = first + u * 256;
+            const unsigned high = (unsigned)((unsigned long)i * l.parts[k].reciprocal >> 32);
+            const unsigned row = (high + i) >> l.parts[k].shift;
+            if (i < size)
+                to[l.parts[k].to_offset + i + row * (l.pitch - l.parts[k].width)] = held[u];
+        })
+    "}";
 /* clang-format on */
+
+/* Matches `layout` in join_text. */
+typedef struct joined_parts {
+    int64_t count, pitch;
+    struct {
+        int64_t size, to_offset, from_offset, width;
+        uint32_t reciprocal, shift;
+    } parts[WEFT_MOST_JOINED];
+} joined_parts;
+
+_Static_assert(WEFT_MOST_JOINED == 16, "the kernel text spells out the parts");
 
 static struct axis axis_of(const weft_view *to, const weft_view *from, int axis)
 {
     return (struct axis){to->shape[axis], to->strides[axis], from->strides[axis], 0, 0};
 }
 
-/* Return whether an index or an offset needs more than 32 bits. */
-static bool lay_out_elements(layout *out, const weft_view *to, const weft_view *from)
+/* Whether an index or an offset needs more than 32 bits. */
+static bool is_wide(const weft_view *to, const weft_view *from)
 {
-    *out = (layout){.count = weft_view_count(to), to->rank, to->offset, from->offset};
     int64_t span = 0;
-    for (int k = 0; k < to->rank; k++) {
-        out->axes[k] = axis_of(to, from, k);
+    for (int k = 0; k < to->rank; k++)
         span += (llabs(to->strides[k]) + llabs(from->strides[k])) * (to->shape[k] - 1);
-    }
-    if (out->count > INT32_MAX / 2 || span > INT32_MAX)
-        return true;
-    for (struct axis *axis = out->axes; axis < out->axes + to->rank; axis++) {
-        while ((int64_t)1 << axis->shift < axis->extent)
-            axis->shift++;
-        int64_t excess = ((int64_t)1 << axis->shift) - axis->extent;
-        axis->reciprocal = (uint32_t)((excess << 32) / axis->extent + 1);
-    }
-    return false;
+    return weft_view_count(to) > INT32_MAX / 2 || span > INT32_MAX;
+}
+
+/* The place in raw_types of what a copy needs. */
+static int raw_types_for(const weft_view *to, const weft_view *from)
+{
+    size_t size = weft_dtype_size(to->type);
+    return (size == 16 ? 3 : (int)size / 4) + (is_wide(to, from) ? RAW_TYPE_COUNT : 0);
+}
+
+/* For narrow indices. */
+static void prepare_division(struct axis *axis)
+{
+    while ((int64_t)1 << axis->shift < axis->extent)
+        axis->shift++;
+    uint64_t excess = ((uint64_t)1 << axis->shift) - (uint64_t)axis->extent;
+    axis->reciprocal = (uint32_t)((excess << 32) / (uint64_t)axis->extent + 1);
 }
 
 /* SOURCE is FROM, or the value to fill with. FIRST is the kernel's place for the first raw type. */
@@ -202,8 +248,12 @@ static weft_rt_status launch_strided(weft_stream *stream, int first, const char 
                                      const weft_view *to, const weft_view *from,
                                      weft_argument source)
 {
-    layout shape;
-    int types = raw_type_of(to->type) + (lay_out_elements(&shape, to, from) ? RAW_TYPE_COUNT : 0);
+    layout shape = {.count = weft_view_count(to), to->rank, to->offset, from->offset};
+    for (int k = 0; k < to->rank; k++) {
+        shape.axes[k] = axis_of(to, from, k);
+        prepare_division(&shape.axes[k]);
+    }
+    int types = raw_types_for(to, from);
     weft_kernel *kernel = NULL;
     WEFT_RT_TRY(weft_own_kernel(stream->device, first + types, entry, raw_types[types],
                                 strided_text, &kernel));
@@ -251,12 +301,13 @@ static void lay_out_tiles(layout *out, const weft_view *to, const weft_view *fro
 static weft_rt_status launch_tiles(weft_stream *stream, const weft_view *to, const weft_view *from,
                                    int row_axis)
 {
-    int which = WEFT_OWN_ARRANGE + raw_type_of(to->type);
-    const char *types = raw_types[raw_type_of(to->type)];
+    int which = WEFT_OWN_ARRANGE + raw_types_for(to, from);
+    const char *types = raw_types[raw_types_for(to, from)];
     if (to->type != from->type) {
         which = to->type == WEFT_F64 ? WEFT_OWN_WIDEN : WEFT_OWN_NARROW;
-        types = to->type == WEFT_F64 ? "typedef double target; typedef float source;"
-                                     : "typedef float target; typedef double source;";
+        types = to->type == WEFT_F64
+                    ? "typedef double target; typedef float source; typedef long offset;"
+                    : "typedef float target; typedef double source; typedef long offset;";
     }
     weft_kernel *kernel = NULL;
     WEFT_RT_TRY(weft_own_kernel(stream->device, which, "arrange", types, arrange_text, &kernel));
@@ -265,12 +316,7 @@ static weft_rt_status launch_tiles(weft_stream *stream, const weft_view *to, con
     weft_argument arguments[] = {{.use = weft_view_use(to, WEFT_WRITE)},
                                  {.use = weft_view_use(from, WEFT_READ)},
                                  WEFT_ARGUMENT_VALUE(shape)};
-    /* Memory ends long before the grid does. */
-    weft_launch launch = {.arguments = arguments,
-                          .argument_count = 3,
-                          .grid = {(uint32_t)shape.count, 1, 1},
-                          .block = {WEFT_OWN_BLOCK, 1, 1}};
-    return weft_kernel_launch(stream, kernel, &launch);
+    return launch_all(stream, kernel, shape.count, arguments, 3);
 }
 
 weft_rt_status weft_own_arrange(weft_stream *stream, const weft_view *to, const weft_view *from)
@@ -288,4 +334,43 @@ weft_rt_status weft_own_gather(weft_stream *stream, const weft_view *to, const w
         return launch_tiles(stream, to, from, finest);
     return launch_strided(stream, WEFT_OWN_GATHER, "strided_copy", to, from,
                           (weft_argument){.use = weft_view_use(from, WEFT_READ)});
+}
+
+bool weft_can_join(const weft_view *to, const weft_view *part)
+{
+    const weft_device *device = to->buffer->device;
+    return !weft_device_is_host(device) && part->buffer->device == device &&
+           part->type == to->type && weft_view_count(part) > 0 && weft_view_is_contiguous(part) &&
+           !is_wide(part, part);
+}
+
+weft_rt_status weft_join(weft_stream *stream, const weft_view *to, int axis,
+                         const weft_view *const *parts, int count)
+{
+    int64_t step = 1, longest = 0, start = 0;
+    for (int k = axis + 1; k < to->rank; k++)
+        step *= to->shape[k];
+    joined_parts shape = {.count = count};
+    for (int k = 0; k < axis; k++)
+        shape.pitch = to->shape[k] > 1 ? to->strides[k] : shape.pitch;
+    weft_argument arguments[WEFT_MOST_JOINED + 2] = {{.use = weft_view_use(to, WEFT_WRITE)}};
+    for (int k = 0; k < count; k++) {
+        struct axis row = {.extent = parts[k]->shape[axis] * step};
+        prepare_division(&row);
+        int64_t size = weft_view_count(parts[k]);
+        shape.parts[k] = (__typeof__(shape.parts[k])){
+            size, to->offset + start, parts[k]->offset, row.extent, row.reciprocal, row.shift};
+        start += row.extent;
+        longest = size > longest ? size : longest;
+    }
+    for (int k = 0; k < WEFT_MOST_JOINED; k++)
+        arguments[1 + k].use = weft_view_use(parts[k < count ? k : 0], WEFT_READ);
+    arguments[1 + WEFT_MOST_JOINED] = WEFT_ARGUMENT_VALUE(shape);
+    int types = raw_types_for(parts[0], parts[0]);
+    weft_kernel *kernel = NULL;
+    WEFT_RT_TRY(weft_own_kernel(stream->device, WEFT_OWN_JOIN + types, "join", raw_types[types],
+                                join_text, &kernel));
+    return launch_all(stream, kernel,
+                      count * weft_divide_up(longest, (int64_t)STRIDED_ITEMS * WEFT_OWN_BLOCK),
+                      arguments, WEFT_MOST_JOINED + 2);
 }

@@ -332,6 +332,12 @@ weft_rt_status weft_copy_bytes(weft_stream *stream, weft_buffer *to, size_t to_o
                                weft_buffer *from, size_t from_offset_bytes, size_t bytes);
 /* The views have one type and one shape, and any strides. */
 weft_rt_status weft_copy(weft_stream *stream, const weft_view *to, const weft_view *from);
+/* Copy PARTS end to end along AXIS of TO, a slice along that axis of a row-major view on STREAM's
+ * device. It is one launch, for parts that weft_can_join accepts. */
+#define WEFT_MOST_JOINED 16
+weft_rt_status weft_join(weft_stream *stream, const weft_view *to, int axis,
+                         const weft_view *const *parts, int count);
+bool weft_can_join(const weft_view *to, const weft_view *part);
 /* TO's type is the wider. The views are contiguous, apart, and on STREAM's device, a GPU. */
 weft_rt_status weft_widen(weft_stream *stream, const weft_view *to, const weft_view *from);
 weft_rt_status weft_fill_bytes(weft_stream *stream, weft_buffer *to, size_t offset_bytes,

@@ -245,6 +245,36 @@ static void extend(weft_vm *vm, weft_view *whole, const weft_view *part, int axi
     whole->type = weft_promote(whole->type, part->type);
 }
 
+/* These two copy to the start of PLACE, and set its extent along AXIS to what they have filled. */
+static void copy_part(weft_vm *vm, weft_view *place, int axis, weft_value array)
+{
+    weft_value widened = weft_array_widen(vm, array, place->type);
+    const weft_view *part = weft_array_view(vm, widened);
+    place->shape[axis] = part->shape[axis];
+    if (weft_view_count(part) > 0)
+        WEFT_RUN(vm, weft_copy(weft_chosen_stream(vm), place, part));
+    weft_array_discard(vm, widened, array);
+}
+
+/* Take as many of ARRAYS as one launch can, and return the rest. */
+static weft_value join_parts(weft_vm *vm, weft_view *place, int axis, weft_value arrays)
+{
+    const weft_view *parts[WEFT_MOST_JOINED];
+    int count = 0;
+    place->shape[axis] = 0;
+    for (; arrays != WEFT_NIL && count < WEFT_MOST_JOINED; arrays = weft_cdr(arrays), count++) {
+        parts[count] = weft_array_view(vm, weft_car(arrays));
+        if (!weft_can_join(place, parts[count]))
+            break;
+        place->shape[axis] += parts[count]->shape[axis];
+    }
+    if (count > 0) {
+        weft_stream *stream = weft_current_stream(vm, weft_view_device(place));
+        WEFT_RUN(vm, weft_join(stream, place, axis, parts, count));
+    }
+    return arrays;
+}
+
 WEFT_PRIMITIVE(concatenate, "%concatenate", "arrays axis", 2, 2,
                "Return the list ARRAYS joined along AXIS, on the first GPU that holds one of them.")
 {
@@ -264,14 +294,14 @@ WEFT_PRIMITIVE(concatenate, "%concatenate", "arrays axis", 2, 2,
     }
     weft_value result = weft_array_new(vm, device, place.type, place.rank, place.shape);
     place = weft_array_of(result)->view;
-    for (weft_value rest = argv[0]; rest != WEFT_NIL; rest = weft_cdr(rest)) {
-        weft_value widened = weft_array_widen(vm, weft_car(rest), place.type);
-        const weft_view *part = weft_array_view(vm, widened);
-        place.shape[axis] = part->shape[axis];
-        if (weft_view_count(part) > 0)
-            WEFT_RUN(vm, weft_copy(weft_chosen_stream(vm), &place, part));
-        place.offset += part->shape[axis] * place.strides[axis];
-        weft_array_discard(vm, widened, weft_car(rest));
+    for (weft_value rest = argv[0]; rest != WEFT_NIL;) {
+        weft_value after = join_parts(vm, &place, axis, rest);
+        if (after == rest) {
+            copy_part(vm, &place, axis, weft_car(rest));
+            after = weft_cdr(rest);
+        }
+        place.offset += place.shape[axis] * place.strides[axis];
+        rest = after;
     }
     return weft_array_result(vm, result);
 }
