@@ -83,7 +83,8 @@
               (random-uniform 2 'type type)
               (random-normal 2 'type type))
             floats)
-  (random-integers 2 2))
+  (random-integers 2 2)
+  (random-integers 2 (expt 2 32)))
 
 (define (collect thunk seen)
   "Return (key entry body) for each kernel that THUNK needs, but not those in SEEN, sorted by key."

@@ -120,8 +120,9 @@ current-draw-source, which starts out seeded by the operating system."
               (store! at (car items))
               (next (+ at 1) (cdr items)))))))
 
+    ;; Blocks of one element come in fours, which on a GPU share their round keys and a store.
     (define (draw-now who blocks per-block type place seed stream convert)
-      (let ((result (uninitialised-array (* blocks per-block) type place)))
+      (let ((result (uninitialised-array (* blocks per-block) type place)) (fours? (= per-block 1)))
         (define (fill-block result index a b c d)
           (store-block! (lambda (at item) (array-set! result at item)) convert index a b c d))
         (let next ((first 0))
@@ -137,16 +138,20 @@ current-draw-source, which starts out seeded by the operating system."
                    (when (< (+ first size) blocks) (next (+ first size))))
                   (else
                    (launch-map who
-                               (lambda (index)
-                                 (let-values (((a b c d) (random-block seed stream index)))
-                                   (fill-block result index a b c d)))
-                               '() blocks '() #f #f #f)))))
+                               (lambda (thread)
+                                 (define (fill index)
+                                   (let-values (((a b c d) (random-block seed stream index)))
+                                     (fill-block result index a b c d)))
+                                 (if fours?
+                                     (for-each (lambda (k) (fill (+ (* 4 thread) k))) '(0 1 2 3))
+                                     (fill thread)))
+                               '() (if fours? (quotient blocks 4) blocks) '() #f #f #f)))))
         result))
 
     ;; CONVERT takes a block's four words, and returns PER-BLOCK elements. SETTINGS lists what it captures.
     (define (draw who shape type place seed settings per-block convert)
       (let*-values (((count) (element-count who shape))
-                    ((blocks) (divide-up count per-block))
+                    ((blocks) (if (= per-block 1) (* 4 (divide-up count 4)) (divide-up count per-block)))
                     ((seed stream) (key-for who seed)))
         (define (fill-rows! rows)
           (launch-map who
@@ -222,8 +227,8 @@ f32 array of normally distributed numbers."
         (else (complain 'random-integers "the type must be s64, s32 or u8" type))))
 
     ;; The top 64 bits of a 96-bit fraction times a span: its bias is below 2^-32 of any chance.
-    (define (scale-bits a b c span)
-      (let* ((low (->u64 (->u32 span))) (high (->u64 (high-word span)))
+    (define (scale-bits a b c span wide?)
+      (let* ((low (->u64 (->u32 span))) (high (->u64 (if wide? (high-word span) 0)))
              (bottom (+ (* (->u64 c) high) (->u64 (high-word (* (->u64 c) low)))))
              (third (+ (* (->u64 b) low) (->u64 (->u32 bottom))))
              (middle (+ (* (->u64 b) high) (->u64 (high-word bottom)) (->u64 (high-word third))))
@@ -239,6 +244,6 @@ array of integers drawn uniformly from LOW up to, but not including, HIGH."
           (unless (and (exact-integer? low) (exact-integer? high) (<= least low (- high 1) (- limit 1))
                        (<= (- high low) #xffffffffffffffff))
             (complain 'random-integers "low must be below high, and both fit the type" low high)))
-        (let ((span (->s64 (- high low))))
+        (let ((span (->s64 (- high low))) (wide? (> (- high low) #xffffffff)))
           (draw 'random-integers shape type place seed (list low high) 1
-                (lambda (a b c d) (->s64 (+ (->u64 low) (scale-bits a b c span))))))))))
+                (lambda (a b c d) (->s64 (+ (->u64 low) (scale-bits a b c span wide?))))))))))

@@ -82,6 +82,10 @@
         (poll . "if ($0(++turns & 32767) == 0 && *stops != seen) return report_fault(faults, slot, 1 << 31, 0, 0, 0);")
         (poll-state . "u32 turns = 0;")
         (poll-faults? . #t)
+        ;; Left to itself, the compiler multiplies all 64 bits.
+        (product-of-words . "(u64)__umulhi($0, $1) << 32 | (u32)$0 * (u32)$1")
+        ;; It reduces the angle once for both.
+        (sine-and-cosine . "sincos$F($0, &$1, &$2);")
         ;; The hardware saturates, which saves two branches.
         (saturations
          (s32 . "$0 == $0 ? (sizeof $0 == 4 ? __float2int_rz($0) : __double2int_rz($0)) : 0"))
@@ -94,6 +98,8 @@
          "#define ALIGNED(bytes) __align__(bytes)"
          "#define ASSUME_ALIGNED(at, bytes) at = (decltype(at + 0))__builtin_assume_aligned(at, bytes)"
          "#define BARRIER() __syncthreads()"
+         "#define WARP_BARRIER() __syncwarp()"
+         "#define BARRIER_AMONG(threads) if (threads <= 32) WARP_BARRIER(); else BARRIER()"
          "#if __CUDA_ARCH__ >= 900"
          "#define AWAIT_EARLIER_WORK() asm volatile(\"griddepcontrol.wait;\" ::: \"memory\")"
          "#else"
@@ -123,6 +129,8 @@
          "#define SHARED __local"
          "#define ALIGNED(bytes) __attribute__((aligned(bytes)))"
          "#define BARRIER() barrier(CLK_LOCAL_MEM_FENCE)"
+         "#define WARP_BARRIER() BARRIER()"
+         "#define BARRIER_AMONG(threads) BARRIER()"
          "#define AWAIT_EARLIER_WORK()"
          "#define THREAD ((s32)get_local_id(0))"
          "#define THREADS ((s32)get_local_size(0))"
