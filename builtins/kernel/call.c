@@ -429,9 +429,10 @@ WEFT_PRIMITIVE(kernel_reduce, "%kernel-reduce",
     bool keeps_axes = argv[9] != WEFT_FALSE;
     call.scan = weft_has_type(argv[9], WEFT_SYMBOL) && argv[9] == weft_intern(vm, "scan");
     if (call.scan &&
-        (call.rank != 2 || call.reduced != 2 || call.shape[1] == 0 || call.input_count != 1 ||
+        (call.rank == 0 || call.reduced != 1u << (call.rank - 1) ||
+         call.shape[call.rank - 1] == 0 || call.input_count != 1 ||
          weft_is_host(weft_view_device(call.inputs[0])) || options.device != WEFT_FALSE))
-        WEFT_RAISE(vm, "a scan runs along the rows of one matrix on a GPU", argv[1]);
+        WEFT_RAISE(vm, "a scan runs along the last axis of one array on a GPU", argv[1]);
     int rank = 0;
     int64_t shape[WEFT_MAX_RANK];
     for (int axis = 0; axis < call.rank; axis++) {

@@ -13,10 +13,15 @@ enum {
     RESIDENT_THREADS = 2048, /* on one multiprocessor */
     PACKET_BYTES = 16,
     LEAST_ELEMENTS_FOR_A_LANE = 16,
+    /* Up to here a second launch costs more than narrow reads and longer runs do. */
+    MOST_UNSPLIT_ELEMENTS = 1 << 21,
+    MOST_UNSPLIT_RUN = 48,
+    SECTOR_BITS = 3,
     LONGEST_SHORT_REDUCTION = 8,
     SHORT_OUTPUTS_FOR_A_THREAD = 4,
     MOST_SPLITS = 4096,
-    SCAN_TILE = 8 * BLOCK_THREADS,
+    SCAN_ITEMS = 8,
+    SCAN_TILE = SCAN_ITEMS * BLOCK_THREADS,
     CHAINED_TILE_BYTES = 128 * BLOCK_THREADS,
 };
 
@@ -177,28 +182,41 @@ static void launch_short_reduction(weft_vm *vm, const weft_kernel_call *call, we
     weft_kernel_start(vm, call, kernel, &launch, &sizes, bytes, WEFT_FALSE, WEFT_READ);
 }
 
+/* A row gets lanes enough to read whole sectors, and up to a warp while each has several batches.
+ */
+static int64_t least_bits_along(int64_t length)
+{
+    return weft_larger(weft_smaller(bits_for(length / 8), SECTOR_BITS),
+                       weft_smaller(bits_for(length / 32), WARP_BITS));
+}
+
 /* Choose how many lanes share an output and how many blocks do, and return the latter. The aims
- * are whole warps on neighbouring addresses, and enough threads to fill the device twice over. */
+ * are whole warps on neighbouring addresses, and enough threads to fill the device. */
 static int64_t share_out(geometry *sizes, const weft_kernel_call *call)
 {
-    int64_t wanted =
-        (int64_t)weft_device_describe(call->device)->compute_units * RESIDENT_THREADS * 2;
+    int64_t wanted = (int64_t)weft_device_describe(call->device)->compute_units * RESIDENT_THREADS;
     int64_t batch = call->plan->width == 1 && sizes->stage == 0
                         ? 1
                         : weft_larger(LEAST_ELEMENTS_FOR_A_LANE, call->plan->width);
     int64_t sharers =
         weft_smaller(weft_divide_up(wanted, sizes->count), weft_divide_up(sizes->length, batch));
     int bits = bits_for(sharers);
-    if (sizes->across)
+    int most_bits =
+        BLOCK_BITS - (sizes->across ? (int)weft_smaller(bits_for(sizes->count), SECTOR_BITS) : 0);
+    bool unsplit = batch > 1 && sizes->length <= MOST_UNSPLIT_RUN << most_bits &&
+                   sizes->count * sizes->length <= MOST_UNSPLIT_ELEMENTS;
+    if (sizes->across && unsplit)
+        bits = (int)weft_smaller(bits, most_bits);
+    else if (sizes->across)
         bits = (int)weft_smaller(bits,
                                  BLOCK_BITS - weft_smaller(bits_for(sizes->count), WARP_BITS + 1));
     else
-        bits = (int)weft_larger(bits, weft_smaller(bits_for(sizes->length / 8), WARP_BITS));
+        bits = (int)weft_larger(bits, least_bits_along(sizes->length));
     if (sizes->count == 1)
         bits = bits_for(sizes->length);
     sizes->lane_bits = weft_smaller(bits, BLOCK_BITS);
     int64_t lanes = (int64_t)1 << sizes->lane_bits;
-    int64_t splits = sizes->stage > 0 ? 1 : weft_smaller(sharers / lanes, MOST_SPLITS) ?: 1;
+    int64_t splits = sizes->stage > 0 || unsplit ? 1 : weft_smaller(sharers / lanes, MOST_SPLITS) ?: 1;
     int64_t unit = lanes * call->plan->width;
     sizes->chunk = weft_divide_up(weft_divide_up(sizes->length, splits), unit) * unit;
     return weft_divide_up(sizes->length, sizes->chunk);
@@ -231,19 +249,20 @@ static void launch_reduction(weft_vm *vm, const weft_kernel_call *call, weft_ker
         weft_array_free(vm, partials);
 }
 
-/* A block scans one chunk of a row. If there are several, the plan's reduction first totals each.
- */
+/* A block scans several short rows, or one chunk of a long one. If that has more, the plan's
+ * reduction first totals each. */
 static weft_value launch_scan(weft_vm *vm, const weft_kernel_call *call, weft_kernel *kernel,
                               weft_kernel_layout layout)
 {
     geometry sizes;
     size_t bytes = describe_reduction(&sizes, &layout);
-    sizes.lane_bits = BLOCK_BITS;
+    sizes.lane_bits = weft_smaller(bits_for(weft_divide_up(sizes.length, SCAN_ITEMS)), BLOCK_BITS);
+    int64_t blocks = weft_divide_up(sizes.count, BLOCK_THREADS >> sizes.lane_bits);
     int64_t splits = weft_divide_up(SCAN_TILE, sizes.count);
     int64_t tiles = weft_larger(2, weft_divide_up(weft_divide_up(sizes.length, splits), SCAN_TILE));
     sizes.chunk = tiles * SCAN_TILE;
     splits = weft_divide_up(sizes.length, sizes.chunk);
-    weft_launch launch = {.grid = {block_count(vm, sizes.count), (uint32_t)splits, 1},
+    weft_launch launch = {.grid = {block_count(vm, blocks), (uint32_t)splits, 1},
                           .block = {BLOCK_THREADS, 1, 1}};
     weft_value partials = WEFT_FALSE;
     if (splits > 1) {

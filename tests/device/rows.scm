@@ -1,4 +1,4 @@
-;;; Sorts and reductions along rows on both sides of each GPU kernel's limits, against the host's.
+;;; Sorts, sums and scans along rows on both sides of each GPU kernel's limits, against the host's.
 (import (scheme base) (srfi 64) (weft array))
 
 (define (agrees? operation array) (equal? (operation array) (operation (array->host array))))
@@ -18,6 +18,12 @@
               (test-assert "a sum takes each element once"
                 (agrees? (lambda (array) (array-sum array 'axis 1)) bytes))))
           '((1500 1) (1500 8) (70 9) (70 33) (3 255) (3 9001)))
+
+(for-each (lambda (shape)
+            (let ((bytes (few-values shape 'u8)))
+              (test-assert "so does a scan"
+                (agrees? (lambda (array) (array-cumulative-sum array 'axis 1)) bytes))))
+          '((300 13) (70 33) (9 257) (3 2047) (2 2049) (2 300 3)))
 
 ;; Half of the elements are 1 above their mean and half 1 below, and all are exact.
 (let ((far (array-reshape (array-broadcast (list->array '(1e9 1000000002)) '(35001 2)) -1)))

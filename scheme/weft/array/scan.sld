@@ -2,7 +2,7 @@
 ;;;
 ;;; A long line is cut into chunks. The totals of the chunks are scanned first, by the same method,
 ;;; and then each chunk on its own. Rounding errors so grow with the chunk, not with the line. A GPU
-;;; has a kernel of its own for long rows, in (weft kernel gpu-scans).
+;;; has a kernel of its own for rows, in (weft kernel gpu-scans).
 (define-library (weft array scan)
   (export array-scan array-cumulative-sum array-cumulative-product)
   (import (scheme base) (weft options) (weft array core) (weft array lines) (weft kernel)
@@ -12,7 +12,7 @@
     (define (chunk-length lines)
       (let ((count (array-extent lines 1)))
         (cond ((<= count 32) count)
-              ((not (on-cpu? lines)) 8)
+              ((not (on-cpu? lines)) (if (<= count 128) count 8))
               ((<= (array-size lines) 32768) count)
               ((= (array-extent lines 2) 1) (min count 16384))
               (else 8))))
@@ -23,13 +23,23 @@
         (launch-reduction who (lambda (x) (number-cast x type)) (list whole) #f type #f operator
                           'none #f 2 #f #f #f)))
 
+    (define (scan-rows who operator identity rows type)
+      (launch-reduction who (lambda (x) (number-cast x type)) (list rows) #f type #f operator identity
+                        #f 2 'scan #f #f))
+
+    ;; Chunks take two launches for each level, and read narrow lines poorly. Turning them into rows
+    ;; takes one more pass.
     (define (scan-lines who operator identity lines type)
-      (if (and (not (on-cpu? lines)) (= (array-extent lines 2) 1) (>= (array-extent lines 1) 256))
-          (array-reshape (launch-reduction who (lambda (x) (number-cast x type))
-                                           (list (array-at lines 2 0)) #f type #f operator identity
-                                           #f 1 'scan #f #f)
-                         (array-shape lines))
-          (scan-chunks who operator identity lines type)))
+      (let ((count (array-extent lines 1)) (inner (array-extent lines 2)))
+        (define (turned array) (array-transpose array '(0 2 1)))
+        (cond ((or (on-cpu? lines) (<= count 12)) (scan-chunks who operator identity lines type))
+              ((= inner 1) (turned (scan-rows who operator identity (turned lines) type)))
+              ((and (> count 128) (or (<= inner 4) (< (array-size lines) 2000000)))
+               (let* ((rows (scan-rows who operator identity (turned lines) type))
+                      (result (array-copy (turned rows))))
+                 (array-free! rows)
+                 result))
+              (else (scan-chunks who operator identity lines type)))))
 
     (define (scan-chunks who operator identity lines type)
       (let* ((count (array-extent lines 1))

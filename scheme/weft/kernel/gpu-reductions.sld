@@ -93,7 +93,7 @@
             "if ((lane & (2 * distance - 1)) == distance) {"
             (copy (accumulators "exchange$0[THREAD]" program) (accumulators "sum$0" program))
             "}"
-            "BARRIER();"
+            "BARRIER_AMONG((g.across ? 256 : 2 * distance));"
             "if (inside && (lane & (2 * distance - 1)) == 0 && lane + distance < active) {"
             "const s32 other = THREAD + (g.across ? distance << member_bits : distance);"
             (combining program "sum$0" "exchange$0[other]" "sum$0")

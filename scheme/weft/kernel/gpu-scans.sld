@@ -5,72 +5,76 @@
           (weft kernel render) (weft kernel text) (weft kernel gpu-text))
   (begin
     ;; A block takes its chunk a tile at a time, through shared memory, where each thread has eight
-    ;; neighbours. Its first tile is the totals of the chunks before it.
+    ;; neighbours. Its first tile is the totals of the chunks before it. Rows that need fewer lanes
+    ;; than a block has share one tile.
 
     (define (scan-tile program)
-      (define (each-of template) (accumulators template program))
-      (define (combine a b) (call-function program "combine" (each-of a) (each-of b) (each-of "&sum$0")))
-      (list (unrolled 8 "if (THREAD * 8 + u < size) {"
-                      "if (u > 0) {" (combine "sum$0" "tile$0[THREAD * 9 + u]")
-                      "} else {" (copy (each-of "sum$0") (each-of "tile$0[THREAD * 9]")) "}"
-                      (copy (each-of "y$0[u]") (each-of "sum$0"))
+      (list (unrolled 8 "if (u < own) {"
+                      "if (u > 0) {" (combining program "sum$0" "tile$0[THREAD * 9 + u]" "sum$0")
+                      "} else {" (copying program "sum$0" "tile$0[THREAD * 9]") "}"
+                      (copying program "y$0[u]" "sum$0")
                       "}")
-            "for (s32 level = 0; level < 9; level++) {"
-            "const s32 mine = (level & 1) * 256 + THREAD;"
-            (copy (each-of "exchange$0[mine]") (each-of "sum$0"))
-            "BARRIER();"
-            "if (THREAD >= 1 << level && THREAD * 8 < size) {"
-            (combine "exchange$0[mine - (1 << level)]" "sum$0")
+            "for (s32 level = 0; level <= lane_bits; level++) {"
+            "const s32 mine = ((lane_bits - level) & 1) * 256 + THREAD;"
+            (copying program "exchange$0[mine]" "sum$0")
+            "BARRIER_AMONG(lanes);"
+            "if (lane >= 1 << level && own > 0) {"
+            (combining program "exchange$0[mine - (1 << level)]" "sum$0" "sum$0")
             "}"
             "}"
-            "if (carried && THREAD > 0 && THREAD * 8 < size) {"
-            (call-function program "combine" (each-of "carry$0") (each-of "exchange$0[THREAD - 1]")
-                           (each-of "&carry$0"))
-            "} else if (THREAD > 0) {"
-            (copy (each-of "carry$0") (each-of "exchange$0[THREAD - 1]"))
+            "if (carried && lane > 0 && own > 0) {"
+            (combining program "carry$0" "exchange$0[THREAD - 1]" "carry$0")
+            "} else if (lane > 0) {"
+            (copying program "carry$0" "exchange$0[THREAD - 1]")
             "}"
-            (unrolled 8 "if (THREAD * 8 + u < size) {"
-                      (copy (each-of "sum$0") (each-of "y$0[u]"))
-                      "if (carried || THREAD > 0) {" (combine "carry$0" "sum$0") "}"
-                      (copy (each-of "tile$0[THREAD * 9 + u]") (each-of "sum$0"))
+            (unrolled 8 "if (u < own) {"
+                      (copying program "sum$0" "y$0[u]")
+                      "if (carried || lane > 0) {" (combining program "carry$0" "sum$0" "sum$0") "}"
+                      (copying program "tile$0[THREAD * 9 + u]" "sum$0")
                       "}")))
 
     (define (scan program layout)
       (let ((types (program-accumulators program)) (outputs (program-outputs program)))
-        (define (slots prefix index)
-          (accumulators (substitute "$0tile$1[$2 + ($2) / 8]" prefix "$0" index) program))
+        (define (slots index)
+          (accumulators (substitute "tile$0[$1 + ($1) / 8]" "$0" index) program))
         (define (over-tile . body)
-          (unrolled 8 "const s32 k = u * 256 + THREAD;" "if (k < size) {" body "}"))
+          (unrolled 8 "const s32 k = u * 256 + THREAD, row = k >> (lane_bits + 3), column = k & (8 * lanes - 1);"
+                    "const bool inside = row < rows && column < size;"
+                    "const offset output = inside ? first + row : first, position = inside ? next + column : next;"
+                    body))
         (list (each types (lambda (type k)
                             (substitute "SHARED $0 tile$1[2304], exchange$1[512];" (c-type type) k)))
               (each types (lambda (type k) (substitute "$0 sum$1 = 0, carry$1 = 0;" (c-type type) k)))
               (declare "y$0" types 8)
-              "const offset output = (offset)BLOCK(0), begin = (offset)BLOCK(1) * (offset)g.chunk;"
+              "const s32 lane_bits = (s32)g.lane_bits, lanes = 1 << lane_bits, lane = THREAD & (lanes - 1);"
+              "const offset first = (offset)BLOCK(0) << (8 - lane_bits), begin = (offset)BLOCK(1) * (offset)g.chunk;"
+              "const s32 rows = g.count - first < 256 ? (s32)(g.count - first) : 256;"
               "const offset end = g.length - begin < g.chunk ? (offset)g.length : begin + (offset)g.chunk;"
-              (coordinates "output" (iota (layout-kept layout)))
               "bool carried = 0;"
               "for (offset next = begin > 0 ? begin - 2048 : 0; next < end; next += 2048) {"
               "const s32 size = next < begin ? (s32)BLOCK(1) : end - next < 2048 ? (s32)(end - next) : 2048;"
+              "const s32 own = THREAD >> lane_bits < rows ? size - lane * 8 : 0;"
               "if (next < begin) {"
-              (over-tile (copy (slots "" "k") (partials program "(s64)k")))
+              (over-tile "if (inside) {" (copy (slots "k") (partials program "(s64)k")) "}")
               "} else {"
               (declare-elements program 8)
-              (unrolled 8 "const offset position = u * 256 + THREAD < size ? next + u * 256 + THREAD : next;"
-                        (coordinates "position" (list (layout-kept layout)))
-                        (load-elements program layout "position"))
-              (over-tile (call-element program (accumulators "&sum$0" program))
-                         (copy (slots "" "k") (accumulators "sum$0" program)))
+              (over-tile (coordinates "output" (iota (layout-kept layout)))
+                         (coordinates "position" (list (layout-kept layout)))
+                         (load-elements program layout "position"))
+              (over-tile "if (inside) {" (call-element program (accumulators "&sum$0" program))
+                         (copy (slots "k") (accumulators "sum$0" program)) "}")
               "}"
               "BARRIER();"
               (scan-tile program)
               "BARRIER();"
               "if (next >= begin) {"
-              (over-tile (declare "z$0" outputs 1)
-                         (call-function program "finish" "1" (slots "" "k") (places "&z$0" outputs "0"))
-                         (copy (places "out$0" outputs "output * g.length + next + k")
-                               (places "z$0" outputs "0")))
+              (over-tile "if (inside) {" (declare "z$0" outputs 1)
+                         (call-function program "finish" "1" (slots "k") (places "&z$0" outputs "0"))
+                         (copy (places "out$0" outputs "output * g.length + position")
+                               (places "z$0" outputs "0"))
+                         "}")
               "}"
-              (copy (accumulators "carry$0" program) (slots "" "size - 1"))
+              (copy (accumulators "carry$0" program) (slots "size - 1"))
               "carried = 1;"
               "BARRIER();"
               "}")))

@@ -39,14 +39,12 @@
                 '("#define EACH_ITEM _Pragma(\"unroll\") for (s32 u = 0; u < ITEMS; u++)"
                   "#define COUNT_BITS __popc"
                   "#define INCREMENT(place) atomicAdd(place, 1)"
-                  "#define WARP_BARRIER() __syncwarp()"
                   "#define CLEAR_PEERS(k)"
                   "#define FIND_PEERS() _Pragma(\"unroll\") for (s32 bit = 1; bit < 256; bit *= 2) \\"
                   "peers &= __ballot_sync(~0u, d & bit) ^ (d & bit ? 0 : ~0u)")
                 '("#define EACH_ITEM for (s32 u = 0; u < ITEMS; u++)"
                   "#define COUNT_BITS popcount"
                   "#define INCREMENT atomic_inc"
-                  "#define WARP_BARRIER() BARRIER()"
                   "#define CLEAR_PEERS(k) room.peers[k] = 0"
                   "#define FIND_PEERS() \\"
                   "atomic_or(&room.peers[counter], 1u << lane); BARRIER(); peers = room.peers[counter]"))
