@@ -119,9 +119,9 @@ def compile_kernels(device, pool_path, rows):
         list(pool.map(lambda k: weft_figures(device, pool_path, rows[k::cores]), range(cores)))
 
 
-def median_seconds(peer, function):
+def median_seconds(peer, function, enough_seconds):
     times = []
-    while sum(times) < 0.015 and len(times) < 201:
+    while len(times) < (401 if sum(times) < enough_seconds else 3 if sum(times) < 0.2 else 1):
         start = time.perf_counter()
         function()
         peer.wait()
@@ -143,7 +143,8 @@ def peer_figures(peer, gpu, row):
         summary = float(result.mean()) if kind in ("test", "distances", "neighbours") else np.nan
         del result
         peer.wait()
-        figures.append((median_seconds(peer, function) / np.prod(batch), name, summary))
+        seconds = median_seconds(peer, function, 0.1 if kind in ("study", "alone") else 0.015)
+        figures.append((seconds / np.prod(batch), name, summary))
     return min(figures)
 
 

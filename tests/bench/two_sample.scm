@@ -9,9 +9,12 @@
     (synchronize)
     (/ (inexact (- (current-jiffy) start)) (jiffies-per-second))))
 
+(define enough-seconds (make-parameter 0.015))
+
 (define (median-seconds thunk)
   (let next ((times (list (seconds thunk))))
-    (if (< (length times) (let ((sum (apply + times))) (cond ((< sum 0.015) 201) ((< sum 0.2) 3) (else 1))))
+    (if (< (length times)
+           (let ((sum (apply + times))) (cond ((< sum (enough-seconds)) 401) ((< sum 0.2) 3) (else 1))))
         (next (cons (seconds thunk) times))
         (array-ref (array-sort (list->array times 'device 'cpu)) (quotient (- (length times) 1) 2)))))
 
@@ -42,9 +45,10 @@
     (cons (/ (car figures) replicates) (cdr figures))))
 
 (define (alone n dimensions)
-  (measure (lambda ()
-             (let-values (((x y) (fresh n dimensions))) (two-sample-test x y 'permutations 1000)))
-           unchecked))
+  (parameterize ((enough-seconds 0.1))
+    (measure (lambda ()
+               (let-values (((x y) (fresh n dimensions))) (two-sample-test x y 'permutations 1000)))
+             unchecked)))
 
 (define (test statistic n m dimensions permutations form)
   (let ((x (points 0 n dimensions form)) (y (points n m dimensions form)))

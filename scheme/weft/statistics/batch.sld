@@ -98,11 +98,14 @@
     (define (coordinate-tiles batch step start)
       "(r rows columns) gives the tile that fold-tile makes of STEP and the thunk START."
       (let ((points (batch-points batch))
+            (dimensions (batch-dimensions batch))
             (count (dimension-count (batch-dimensions batch)
                                     (* (batch-replicates batch) (square (batch-total batch))))))
         (lambda (r rows columns)
           (define (coordinate i k) (array-ref points r k i))
-          (fold-tile step (start) (count) coordinate coordinate rows columns))))
+          ;; A tile of several rows has enough to do in one turn of the loop.
+          (fold-tile step (start) (if (null? (cdr rows)) (count) dimensions)
+                     coordinate coordinate rows columns))))
 
     (define (computed-tiles batch)
       (let ((points (batch-points batch)))

@@ -2,7 +2,7 @@
 (define-library (weft statistics covariance)
   (export covariance-factor)
   (import (scheme base) (scheme inexact) (only (srfi 1) every iota take) (weft array core)
-          (weft array lines) (only (weft primitives) %covariance-root!))
+          (weft array lines) (weft array mapping) (only (weft primitives) %covariance-root!))
   (begin
     (define (finite-real? value) (and (real? value) (finite? value)))
 
@@ -11,13 +11,17 @@
 
     (define (host-table who matrix)
       "Return a new f64 matrix on the host."
-      (let ((rows (if (array? matrix) (array->list matrix) matrix)))
-        (unless (and (pair? rows) (list? rows)
-                     (every (lambda (row)
-                              (and (list? row) (= (length row) (length rows)) (every real? row)))
-                            rows))
-          (refuse-matrix who matrix))
-        (list->array rows 'type 'f64 'device (device 'cpu))))
+      (cond ((not (array? matrix))
+             (unless (and (pair? matrix) (list? matrix)
+                          (every (lambda (row)
+                                   (and (list? row) (= (length row) (length matrix)) (every real? row)))
+                                 matrix))
+               (refuse-matrix who matrix))
+             (list->array matrix 'type 'f64 'device (device 'cpu)))
+            ((and (= (array-rank matrix) 2) (apply = (array-shape matrix)) (positive? (array-size matrix))
+                  (not (memq (array-type matrix) '(bool c64 c128))))
+             (array-map values (array->host matrix) 'type 'f64))
+            (else (refuse-matrix who matrix))))
 
     (define (cholesky who matrix correlations?)
       (let ((table (host-table who matrix)))

@@ -50,7 +50,10 @@ of TYPE. It has at least least-packed rows and columns."
                     ((place) (array-device output))
                     ((members rows columns) (apply values (array-shape output)))
                     ((height width depth down across)
-                     (if cpu? (values 4 (quotient 64 (element-bytes type)) 1 1 1) (values 8 4 2 4 8)))
+                     (if cpu?
+                         (values 4 (quotient 64 (element-bytes type)) 1 1 1)
+                         ;; Values that are stored twice hold their registers for longer.
+                         (values (if symmetric? 4 8) 4 2 4 8)))
                     ((left-copy in-left) (pack left members rows dimensions depth down height type place))
                     ((right-copy in-right)
                      (pack right members columns dimensions depth across width type place))
