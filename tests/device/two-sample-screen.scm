@@ -2,7 +2,7 @@
 (import (scheme base) (scheme inexact) (srfi 1) (srfi 64) (weft array) (weft statistics)
         (only (weft statistics batch) byte-products) (only (weft statistics pairs) always-screen)
         (only (weft statistics catalogue) statistic-values)
-        (only (weft statistics engine) make-design design-statistics for-each-batch)
+        (weft statistics design) (weft statistics engine)
         (support two-sample))
 
 (test-begin "screened products")

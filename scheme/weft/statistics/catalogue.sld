@@ -1,6 +1,6 @@
 ;;; (weft statistics catalogue): the statistics by name, and those that users define.
 (define-library (weft statistics catalogue)
-  (export statistic-names find-statistic distance-statistic sample-statistic statistic?
+  (export statistic-names find-statistic distance-statistic sample-statistic
           statistic-name statistic-family statistic-least-points statistic-values min-p)
   (import (scheme base) (scheme inexact) (only (srfi 1) find) (weft options) (weft array core)
           (weft array lines) (weft array mapping) (weft kernel) (weft statistics scratch)

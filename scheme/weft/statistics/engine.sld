@@ -1,81 +1,12 @@
-;;; (weft statistics engine): running statistics over a stream of datasets, a batch at a time.
+;;; (weft statistics engine): turning a stream of datasets into checked batches.
 (define-library (weft statistics engine)
-  (export make-design design-statistics design-measured measured-position design-with design-device
-          derive-key with-draws keeping-random-state call-generator call-null-generator
-          for-each-batch for-each-item start-tests start-values observed-values simulated-test)
-  (import (scheme base) (scheme inexact)
-          (only (srfi 1) any remove append-map delete-duplicates list-index) (weft random keyed)
-          (weft random ahead) (weft array core) (weft array lines) (weft array mapping) (weft kernel)
-          (weft statistics scratch) (weft statistics samples) (weft statistics labels)
+  (export for-each-batch)
+  (import (scheme base) (scheme inexact) (only (srfi 1) any) (weft random ahead) (weft array core)
+          (weft array lines) (weft array mapping) (weft kernel) (weft statistics scratch)
+          (weft statistics samples) (weft statistics labels)
           (only (weft statistics tiles) extremity most-unrolled) (weft statistics batch)
-          (weft statistics catalogue) (weft statistics p-values))
+          (weft statistics catalogue) (weft statistics design))
   (begin
-    ;; What stays the same for every dataset. BATCH-LIMIT is #f or the most replicates in a batch.
-    (define-record-type design
-      (new-design who statistics scale? exponent screen? batch-limit device budget)
-      design?
-      (who design-who)
-      (statistics design-statistics)
-      (scale? design-scale?)
-      (exponent design-exponent)
-      (screen? design-screen?)
-      (batch-limit design-batch-limit)
-      (device design-device)
-      (budget design-budget))
-
-    (define (without-min-p statistics) (remove (lambda (statistic) (eq? statistic min-p)) statistics))
-    (define (design-measured design) (without-min-p (design-statistics design)))
-
-    (define (measured-position design statistic)
-      (list-index (lambda (other) (eq? other statistic)) (design-measured design)))
-
-    (define (find-statistics who items)
-      (let* ((statistics (map (lambda (item) (find-statistic who item))
-                              (append-map (lambda (item)
-                                            (if (eq? item 'all) (statistic-names) (list item)))
-                                          (if (list? items) items (list items)))))
-             (names (map statistic-name statistics)))
-        (when (null? (without-min-p statistics))
-          (complain who "name at least one statistic, besides min-p" items))
-        (unless (= (length names) (length (delete-duplicates names eq?)))
-          (complain who "two statistics have the same name" names))
-        statistics))
-
-    (define (make-design who statistics scale exponent precision batch-limit place)
-      (unless (boolean? scale) (complain who "scale must be #t or #f" scale))
-      (unless (and (real? exponent) (< 0 exponent +inf.0))
-        (complain who "the exponent must be a positive real" exponent))
-      (unless (memq precision '(default f64))
-        (complain who "the precision must be default or f64" precision))
-      (when batch-limit (checked-count who "batch-size" batch-limit 1))
-      (let ((statistics (find-statistics who statistics)))
-        ;; min-p ranks every permuted value, and not only the observed one.
-        (new-design who statistics scale (inexact exponent)
-                    (and (eq? precision 'default) (not (memq min-p statistics)))
-                    batch-limit place (memory-budget place))))
-
-    (define (design-with design statistics)
-      (new-design (design-who design) statistics (design-scale? design) (design-exponent design) #f
-                  (design-batch-limit design) (design-device design) (design-budget design)))
-
-    ;; Generators
-
-    (define (call-generator who generator . arguments)
-      (call-with-values (lambda () (apply generator arguments))
-        (lambda results
-          (unless (and (pair? results) (pair? (cdr results)) (null? (cddr results)))
-            (complain who "a generator must return two samples, as in (values x y)" results))
-          (values (as-sample who "x" (car results)) (as-sample who "y" (cadr results))))))
-
-    (define (call-null-generator who generator x y . arguments)
-      (let-values (((null-x null-y) (apply call-generator who generator x y arguments)))
-        (unless (= (array-extent null-x 1) (array-extent x 1))
-          (complain who "the null generator's points and the data have different dimensions"
-                    (array-extent null-x 1) (array-extent x 1)))
-        (values null-x null-y)))
-
-    ;; Batches
-
     (define (check-shapes design x y)
       (let ((who (design-who design)) (n (array-extent x 0)) (m (array-extent y 0)))
         (check-dimensions who x y)
@@ -242,79 +173,4 @@ and returns a thunk that reads the results. (DESCRIBE number) names a dataset in
                   (when overlap? (finish-previous))
                   (next (+ first (array-extent points 0)) next-x next-y
                         (lambda () (in-turn finish) (close-scope! scope))
-                        (reverse streams))))))))
-
-    ;; Results. Each thunk gives a list for each statistic, with an item for each replicate.
-
-    (define (start-min-p who tables yardsticks-of)
-      (let* ((counts (map (lambda (table) (count-at-least table table yardsticks-of)) tables))
-             (finish (start-tally who min-p (min-p-values counts (array-extent (car tables) 1))
-                                  largest-magnitudes)))
-        (lambda () (map (lambda (outcome) (cons (- (car outcome)) (cdr outcome))) (finish)))))
-
-    (define (start-all design start table-of yardsticks-of)
-      "START a test of each statistic but min-p, which is made from the TABLE-OF each other."
-      (let ((finishers
-             (map (lambda (statistic)
-                    (if (eq? statistic min-p)
-                        (start-min-p (design-who design) (map table-of (design-measured design))
-                                     yardsticks-of)
-                        (start statistic)))
-                  (design-statistics design))))
-        (lambda () (map (lambda (finish) (finish)) finishers))))
-
-    (define (evaluate statistic batch screen?)
-      (remember-for-labels batch statistic (lambda () (statistic-values statistic batch screen?))))
-
-    (define (exact-table statistic batch)
-      (let-values (((table margin) (evaluate statistic batch #f))) table))
-
-    (define (start-tests design batch levels)
-      "The items are (value . p-value). See start-test for LEVELS."
-      (start-all design
-                 (lambda (statistic)
-                   (let-values (((table margin) (evaluate statistic batch (design-screen? design))))
-                     (start-test (design-who design) statistic batch table margin levels)))
-                 (lambda (statistic) (exact-table statistic batch))
-                 largest-magnitudes))
-
-    (define (start-values design batch)
-      "The items are lists of every split's value, and min-p is left out."
-      (define (read-table statistic table)
-        (define (checked value) (check-value (design-who design) statistic value))
-        (map (lambda (row) (map checked row)) (array->list table)))
-      (let* ((statistics (design-measured design))
-             (tables (map (lambda (statistic) (exact-table statistic batch)) statistics)))
-        (lambda () (map read-table statistics tables))))
-
-    (define (for-each-item procedure batch results)
-      "Call (PROCEDURE number column item) for each dataset of BATCH, and each list in RESULTS."
-      (do ((column 0 (+ column 1)) (results results (cdr results))) ((null? results))
-        (do ((number (batch-first batch) (+ number 1)) (items (car results) (cdr items)))
-            ((null? items))
-          (procedure number column (car items)))))
-
-    (define (observed-values design count key produce describe)
-      "Return the host array [statistic number] for COUNT datasets. See for-each-batch."
-      (let ((table (make-array (list (length (design-measured design)) count) 'device 'cpu)))
-        (define (store! number column item) (array-set! table column number (car item)))
-        (for-each-batch design 0 count 0 key produce describe
-                        (lambda (batch)
-                          (let ((finish (start-values design batch)))
-                            (lambda () (for-each-item store! batch (finish))))))
-        table))
-
-    (define (simulated-test design x y simulate count key describe)
-      "Return each statistic's (value . p-value) for X and Y among COUNT datasets from (SIMULATE)."
-      (let ((table (observed-values
-                    design (+ count 1) key
-                    (lambda (number)
-                      (if (zero? number) (values x y) (with-draws key number simulate)))
-                    (lambda (number)
-                      (string-append (if (zero? number) "" " from the null generator") (describe))))))
-        (define (table-of statistic)
-          (let ((column (measured-position design statistic)))
-            (placed (array-slice table 0 column (+ column 1)) (design-device design))))
-        (define (start statistic)
-          (start-tally (design-who design) statistic (table-of statistic) median-magnitudes))
-        (with-scope (lambda () (map car ((start-all design start table-of median-magnitudes)))))))))
+                        (reverse streams))))))))))

@@ -4,7 +4,8 @@
   (import (scheme base) (scheme inexact) (scheme time) (only (srfi 1) append-map every iota)
           (weft options) (weft array core) (weft array lines) (weft statistics scratch)
           (weft statistics samples) (weft statistics catalogue) (weft statistics p-values)
-          (weft statistics engine) (weft statistics test) (weft statistics replicates)
+          (weft random keyed) (weft statistics design) (weft statistics test)
+          (weft statistics replicates)
           (weft statistics checkpoint) (weft statistics sharing) (weft mpi ranks) (weft progress))
   (begin
     (define who 'power-study)

@@ -8,7 +8,8 @@
           study-null-generator study-levels study-task-count study-columns run-tasks! study-signature)
   (import (scheme base) (scheme write) (only (srfi 1) append-map iota) (weft array core)
           (only (weft port) with-output-to-string) (weft statistics batch)
-          (weft statistics catalogue) (weft statistics engine))
+          (weft random keyed) (weft statistics samples) (weft statistics catalogue)
+          (weft statistics design) (weft statistics engine) (weft statistics outcomes))
   (begin
     ;; ARGUMENTS has the generator's list of arguments for each parameter. LEVELS is #f if the values
     ;; and p-values are wanted in full.

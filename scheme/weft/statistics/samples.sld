@@ -1,6 +1,7 @@
 ;;; (weft statistics samples): checking the user's samples and counts.
 (define-library (weft statistics samples)
-  (export as-sample check-dimensions check-finite check-magnitude checked-count)
+  (export as-sample call-generator call-null-generator check-dimensions check-finite check-magnitude
+          checked-count)
   (import (scheme base) (scheme inexact) (weft array core) (weft array lines) (weft array mapping)
           (weft kernel))
   (begin
@@ -25,6 +26,20 @@
               ((zero? (array-extent array 1))
                (complain who (string-append name " has no columns") array))
               (else array))))
+
+    (define (call-generator who generator . arguments)
+      (call-with-values (lambda () (apply generator arguments))
+        (lambda results
+          (unless (and (pair? results) (pair? (cdr results)) (null? (cddr results)))
+            (complain who "a generator must return two samples, as in (values x y)" results))
+          (values (as-sample who "x" (car results)) (as-sample who "y" (cadr results))))))
+
+    (define (call-null-generator who generator x y . arguments)
+      (let-values (((null-x null-y) (apply call-generator who generator x y arguments)))
+        (unless (= (array-extent null-x 1) (array-extent x 1))
+          (complain who "the null generator's points and the data have different dimensions"
+                    (array-extent null-x 1) (array-extent x 1)))
+        (values null-x null-y)))
 
     (define (check-dimensions who x y)
       (unless (= (array-extent x 1) (array-extent y 1))

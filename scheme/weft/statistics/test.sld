@@ -3,7 +3,8 @@
   (export two-sample-test choose-seed check-procedure)
   (import (scheme base) (weft options) (weft array core) (weft array lines) (weft kernel)
           (only (weft random) random-key) (weft statistics samples) (weft statistics catalogue)
-          (weft statistics engine))
+          (weft random keyed) (weft statistics design) (weft statistics engine)
+          (weft statistics outcomes))
   (begin
     (define (choose-seed who seed)
       "Return SEED as a signed 64-bit integer, or one from the current source of draws if it is #f."
