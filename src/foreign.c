@@ -125,6 +125,23 @@ void weft_foreign_release(weft_vm *vm, weft_value handle)
     destroy(vm, foreign->registration);
 }
 
+void weft_foreign_retire(weft_vm *vm, weft_value handle)
+{
+    enum { RECENT_ENTRIES = 16 };
+    weft_foreign_release(vm, handle);
+    registry *all = vm->registry;
+    registration **entry = &WEFT_AS(weft_foreign, handle)->registration;
+    for (size_t i = all->count; *entry && i-- > 0 && all->count - i <= RECENT_ENTRIES;) {
+        if (all->entries[i] != *entry)
+            continue;
+        if (!weft_owns_collector)
+            GC_unregister_disappearing_link(&(*entry)->handle);
+        all->entries[i] = all->entries[--all->count];
+        all->entries[all->count] = *entry;
+        *entry = NULL;
+    }
+}
+
 static size_t larger(size_t left, size_t right)
 {
     return left > right ? left : right;

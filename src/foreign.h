@@ -33,6 +33,10 @@ void weft_foreign_attach(weft_vm *vm, weft_value handle, void *data, size_t exte
 /* Destroy the data now. Doing it again does nothing. */
 void weft_foreign_release(weft_vm *vm, weft_value handle);
 
+/* The same for a handle that will get no other data. A recent one then brings no collection nearer.
+ */
+void weft_foreign_retire(weft_vm *vm, weft_value handle);
+
 static inline bool weft_is_foreign(weft_value value, const weft_foreign_class *class)
 {
     return weft_has_type(value, WEFT_FOREIGN) && WEFT_AS(weft_foreign, value)->class == class;

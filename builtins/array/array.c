@@ -76,7 +76,7 @@ weft_value weft_array_share(weft_vm *vm, weft_value array, const weft_view *view
 
 void weft_array_free(weft_vm *vm, weft_value array)
 {
-    weft_foreign_release(vm, weft_object(weft_array_of(array)->owner));
+    weft_foreign_retire(vm, weft_object(weft_array_of(array)->owner));
 }
 
 const weft_view *weft_arg_output(weft_vm *vm, const weft_value *argv, int index)

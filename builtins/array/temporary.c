@@ -10,7 +10,6 @@
 #include "src/stack.h"
 
 enum {
-    LEAST_HOST_BYTES = 2048, /* the collector frees a smaller array for less than a search costs */
     MOST_FRAMES = 24,
     SITE_BITS = 7,
     /* For less, it does not pay to follow a site again when it calls other procedures. */
@@ -140,9 +139,6 @@ static void enter_barrier(weft_vm *vm)
 
 weft_value weft_array_result(weft_vm *vm, weft_value array)
 {
-    const weft_view *view = &weft_array_of(array)->view;
-    if (weft_buffer_size(view->buffer) < LEAST_HOST_BYTES && weft_is_host(weft_view_device(view)))
-        return array;
     weft_temporary item = {.handle = array, .home = PTRDIFF_MAX};
     if (!is_called_by_scheme(vm) || !find_holders(vm, &item))
         return array;
