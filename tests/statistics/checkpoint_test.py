@@ -69,6 +69,22 @@ check.equal("and resumes", unbroken, run(study()).stdout)
 
 shutil.copy(HALF_DONE, path)
 check.equal("version 1 resumes", unbroken, run(study(stop_after(26))).stdout)
+
+# These were finished by 0.1.0. The generator would stop if any replicate were run again.
+STORED = """(let ((calls 0))
+  (power-study (lambda ()
+                 (set! calls (+ calls 1))
+                 (when (> calls {}) (error "stopped"))
+                 {})
+               'statistics '{} 'replicates 6 'permutations 19 'seed 1 'detail #t 'checkpoint "{}"))"""
+TINY = "(values (random-gamma '(9 1) 0.002) (random-gamma '(9 1) 0.003))"
+EQUAL = "(let ((x (random-t '(70 1) 3))) (values x x))"
+for name, generator, statistics in ("tiny", TINY, "(aslan-zech)"), ("equal", EQUAL, "(energy kuiper)"):
+    shutil.copy(HALF_DONE.with_name(f"version-1-{name}.checkpoint"), path)
+    resumed = run(STORED.format(4, generator, statistics, path))
+    check.contains(f"version 1 with {name} data opens", resumed.stdout, "(replicate . 5)")
+    check.equal("only lost digits get a notice", name == "tiny", "1e-154" in resumed.stderr)
+
 path.write_bytes(b"")
 check.equal("an empty file starts afresh", unbroken, run(study()).stdout)
 

@@ -7,7 +7,7 @@
 ;;; Numbers are little-endian. The settings are compared and never parsed.
 (define-library (weft statistics checkpoint)
   (export write-checkpoint read-checkpoint check-signature same-signature?)
-  (import (scheme base) (scheme file) (scheme write) (only (srfi 1) every fold) (weft array core)
+  (import (scheme base) (scheme file) (scheme write) (only (srfi 1) every) (weft array core)
           (weft array lines) (weft port))
   (begin
     (define format-name (string->utf8 "weft power-study checkpoint "))
@@ -82,14 +82,19 @@ file is missing or empty."
              (lambda (port)
                (and (not (eof-object? (peek-u8 port))) (read-contents path port settings results))))))
 
-    ;; Devices differ in the last bits, and a study may resume on another. A statistic of two equal
-    ;; samples is nothing but those bits.
-    (define (same-signature? stored actual)
-      (let ((noise (* 1e-11 (fold max 0 (map abs actual)))))
-        (define (same? a b) (or (<= (abs (- a b)) (* 1e-8 (abs b))) (<= (max (abs a) (abs b)) noise)))
-        (and (= (length stored) (length actual)) (every same? stored actual))))
+    ;; Devices and releases differ in the last bits, also of f32 data, and a study may resume on another.
+    (define (same-signature? stored actual noise)
+      (define (same? a b) (or (<= (abs (- a b)) (* 1e-5 (abs b))) (<= (max (abs a) (abs b)) noise)))
+      (and (= (length stored) (length actual)) (every same? stored actual)))
 
-    (define (check-signature path stored actual)
-      (unless (same-signature? stored actual)
-        (refuse path (string-append "the checkpoint belongs to another study, "
-                                    "whose generator or statistics gave other values"))))))
+    (define (check-signature path stored actual noise underflowing)
+      "NOISE is a thunk for the most that rounding makes of 0, and UNDERFLOWING one for the signature as
+0.1.0 computed it."
+      (unless (or (same-signature? stored actual 0) (same-signature? stored actual (noise)))
+        (unless (same-signature? stored (underflowing) (noise))
+          (refuse path (string-append "the checkpoint belongs to another study, "
+                                      "whose generator or statistics gave other values")))
+        (for-each (lambda (text) (write-string text (current-error-port)))
+                  (list "power-study: " path " has replicates from weft 0.1.0, which lost the digits of "
+                        "distances below 1e-154.\n  hint: they are kept; to compute them again, name "
+                        "another checkpoint\n"))))))

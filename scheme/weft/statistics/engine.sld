@@ -1,6 +1,6 @@
 ;;; (weft statistics engine): turning a stream of datasets into checked batches.
 (define-library (weft statistics engine)
-  (export for-each-batch)
+  (export for-each-batch careful-distances)
   (import (scheme base) (scheme inexact) (only (srfi 1) any) (weft random ahead) (weft array core)
           (weft array lines) (weft array mapping) (weft kernel) (weft statistics scratch)
           (weft statistics samples) (weft statistics labels)
@@ -81,9 +81,12 @@
           (unless (design-scale? design)
             (check-magnitude who (car spreads) (* 2 (max 1 (design-exponent design))) 'f64)))))
 
+    ;; Without them, values are those that a checkpoint from 0.1.0 holds.
+    (define careful-distances (make-parameter #t))
+
     (define (start-check design points n m describe)
       "Enqueue the check of the raw POINTS. Return a thunk that raises if they are bad, and otherwise
-says whether any is extreme."
+says whether they need careful distances."
       ;; The last of the padding is a zero that no other kernel reads, so it can serve as a flag.
       (let ((last (- (array-extent points 2) 1)))
         (parallel-for (list (array-extent points 0) (array-extent points 1) (+ n m))
@@ -93,7 +96,7 @@ says whether any is extreme."
         (lambda ()
           (let ((extreme? (positive? (array-ref points 0 0 last))))
             (when (or extreme? (> (design-exponent design) 1)) (check-points design points n m describe))
-            extreme?))))
+            (and extreme? (careful-distances))))))
 
     (define (start-batch design points n m permutations key first describe start)
       (let* ((place (design-device design))

@@ -95,15 +95,6 @@
           (complain who (string-append "a row of " name " is all zeros, and has no cosine distance")
                     row))))
 
-    (define (spread x y)
-      "Return the most that a coordinate differs from the first point's."
-      (let ((origin (if (zero? (array-extent x 0)) y x)))
-        (define (largest sample)
-          (array-tabulate-reduce (lambda (i k) (abs (- (->f64 (array-ref sample i k))
-                                                       (->f64 (array-ref origin 0 k)))))
-                                 max 0.0 (array-shape sample)))
-        (max (largest x) (largest y))))
-
     (define (check-samples who x y metric type)
       (check-finite who "x" x)
       (check-finite who "y" y)

@@ -4,9 +4,9 @@
   (import (scheme base) (scheme inexact) (scheme time) (only (srfi 1) append-map every iota)
           (weft options) (weft array core) (weft array lines) (weft statistics scratch)
           (weft statistics samples) (weft statistics catalogue) (weft statistics p-values)
-          (weft random keyed) (weft statistics design) (weft statistics test)
-          (weft statistics replicates)
-          (weft statistics checkpoint) (weft statistics sharing) (weft mpi ranks) (weft progress))
+          (weft random keyed) (weft statistics design) (weft statistics engine) (weft statistics test)
+          (weft statistics replicates) (weft statistics checkpoint) (weft statistics sharing)
+          (weft mpi ranks) (weft progress))
   (begin
     (define who 'power-study)
 
@@ -38,9 +38,15 @@
              (signature (alone (lambda () (study-signature study seed))))
              (done (if stored (list-ref stored 2) 0)))
         (define (save count)
-          (on-first-rank (lambda () (write-checkpoint path settings seed signature results count))))
+          (on-first-rank (lambda () (write-checkpoint path settings seed (if stored (cadr stored) signature)
+                                                      results count))))
+        (define (underflowing-signature)
+          (guard (problem ((error-object? problem) '()))
+            (parameterize ((careful-distances #f)) (alone (lambda () (study-signature study seed))))))
         (when stored
-          (check-signature path (cadr stored) signature)
+          (check-signature path (cadr stored) signature
+                           (lambda () (alone (lambda () (signature-noise study seed))))
+                           underflowing-signature)
           (array-copy! results (broadcast who results 0)))
         (when (< done (study-task-count study))
           (let ((save-sometimes (throttled save)))

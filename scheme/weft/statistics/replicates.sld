@@ -5,7 +5,8 @@
 ;;; under the null there instead. A task depends only on the seed and its place in the study.
 (define-library (weft statistics replicates)
   (export make-study study-design study-arguments study-replicates study-permutations study-pooled?
-          study-null-generator study-levels study-task-count study-columns run-tasks! study-signature)
+          study-null-generator study-levels study-task-count study-columns run-tasks! study-signature
+          signature-noise)
   (import (scheme base) (scheme write) (only (srfi 1) append-map iota) (weft array core)
           (only (weft port) with-output-to-string) (weft statistics batch)
           (weft random keyed) (weft statistics samples) (weft statistics catalogue)
@@ -137,6 +138,17 @@
                    (array-set! results (+ base replicate) column k value))
                  (lambda (replicate) (finished (+ base replicate))))
             (run-tasks! study seed results stop end finished)))))
+
+    (define (signature-noise study seed)
+      "Return a bound on the statistics of two equal samples, which are nothing but rounding."
+      (define (noise position)
+        (let-values (((x y) (generate (make-cell study seed position) 0))
+                     ((design) (study-design study)))
+          (* 1e-13 (+ (array-extent x 0) (array-extent y 0))
+             (if (design-scale? design)
+                 1
+                 (expt (spread (array->host x) (array->host y)) (design-exponent design))))))
+      (apply max 1e-14 (map noise (iota (length (study-arguments study))))))
 
     (define (study-signature study seed)
       "Return a list of numbers that tells the study's procedures from others: the statistics of the

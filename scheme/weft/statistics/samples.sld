@@ -1,7 +1,7 @@
 ;;; (weft statistics samples): checking the user's samples and counts.
 (define-library (weft statistics samples)
   (export as-sample call-generator call-null-generator check-dimensions check-finite check-magnitude
-          checked-count)
+          spread checked-count)
   (import (scheme base) (scheme inexact) (weft array core) (weft array lines) (weft array mapping)
           (weft kernel))
   (begin
@@ -65,9 +65,17 @@
                                            (number->string column) " (counting from 0)")
                         value))))))
 
+    (define (spread x y)
+      "Return the most that a coordinate differs from the first point's."
+      (let ((origin (if (zero? (array-extent x 0)) y x)))
+        (define (largest sample)
+          (array-tabulate-reduce (lambda (i k) (abs (- (->f64 (array-ref sample i k))
+                                                       (->f64 (array-ref origin 0 k)))))
+                                 max 0.0 (array-shape sample)))
+        (max (largest x) (largest y))))
+
     (define (check-magnitude who spread power type)
-      "Refuse data whose distances to the POWER are out of TYPE's range. SPREAD is the most that a
-coordinate differs from the first point's."
+      "Refuse data whose distances to the POWER are out of TYPE's range, given their SPREAD."
       (let-values (((least greatest) (if (eq? type 'f32) (values 1e-24 1e34) (values 1e-260 1e260))))
         (unless (or (zero? spread) (<= (if (= power 1) 0 least) (expt spread power) greatest))
           (complain who (string-append (if (= power 1) "distances" "powers of the distances")

@@ -27,7 +27,8 @@
           (let ((seed (broadcast 'power-study seed 0)))
             (check-agreement (with-output-to-string (lambda () (write settings))) string=?
                              "the ranks have different options")
-            (check-agreement (alone (lambda () (study-signature study seed))) same-signature?
+            (check-agreement (alone (lambda () (study-signature study seed)))
+                             (lambda (a b) (same-signature? a b 0))
                              "the generator gives other data on other ranks, perhaps because a draw outside it has no 'seed")
             seed)))
 
