@@ -43,7 +43,7 @@
           (define (word row) (->u32 (array-ref (if (= k 0) (car line) (cadr line)) row index)))
           (open-uniforms (word 0) (word 1) (word 2) (word 3))))
       (let ((one (blocks 0 (car depths))) (other (blocks 1 (cadr depths))))
-        (cond ((car one)
+        (cond ((car (append one other))
                (array-tabulate! part (lambda (index) (draw (from one index) (from other index) #f)))
                (for-each array-free! (append one other)))
               (else (array-tabulate! part

@@ -40,7 +40,8 @@
 
     (define (on-first-line sampler) (lambda (uniforms more patient?) (sampler uniforms patient?)))
 
-    (define (exponential uniforms) (let-values (((u spare) (uniforms 0))) (- (log u))))
+    (define (first-uniform uniforms patient?) (let-values (((u spare) (uniforms 0))) u))
+    (define (second-uniform uniforms patient?) (let-values (((spare v) (uniforms 0))) v))
 
     (define (t-factor-sampler who degrees)
       (let* ((half (* 0.5 (checked-positive who "the degrees of freedom" degrees)))
@@ -53,7 +54,8 @@
       (generator 'random-exponential options type ((rate 1))
         (let ((rate (checked-positive 'random-exponential "the rate" rate)))
           (independent (list 'random-exponential rate) shape type '(1 0)
-                       (lambda (uniforms more patient?) (/ (exponential uniforms) rate))))))
+                       (lambda (uniforms more patient?)
+                         (/ (- (log (first-uniform uniforms patient?))) rate))))))
 
     (define (random-gamma shape alpha . options)
       "(random-gamma shape alpha ['scale 1] [option value] ...) draws gamma numbers of mean ALPHA SCALE."
@@ -105,13 +107,19 @@
 
     (define (checked-rows who count) (checked-count who "the number of rows" count 0))
 
-    (define (for-rows count key sampler)
-      "Return (i) for a kernel, which gives the draw that all of row i shares."
-      ;; A GPU repeats a few draws in less time than a launch takes.
-      (if (or (drawing-on-cpu?) (> count 10000))
-          (let ((draws (draw-elements count 'f64 key #f '(2 0) (on-first-line sampler))))
-            (lambda (i) (array-ref draws i)))
-          (let ((uniforms (line-of key 0))) (lambda (i) (sampler (uniforms i) #t)))))
+    (define (kernel-draws count key line sampler)
+      "Return (index) for a kernel, which gives one of COUNT draws from a LINE of KEY."
+      ;; A GPU makes a draw in passing, and repeats a few in less time than a launch takes.
+      (if (or (drawing-on-cpu?) (and (= line 0) (> count 10000)))
+          (let ((draws (if (= line 0)
+                           (draw-elements count 'f64 key #f '(2 0) (on-first-line sampler))
+                           (draw-elements count 'f64 key #f '(0 1)
+                                          (lambda (uniforms more patient?) (sampler more patient?))))))
+            (lambda (index) (array-ref draws index)))
+          (let ((uniforms (line-of key line))) (lambda (index) (sampler (uniforms index) #t)))))
+
+    ;; All of a row shares a draw from line 0, and each element has its own from line 1.
+    (define (for-rows count key sampler) (kernel-draws count key 0 sampler))
 
     (define (correlated who count matrix mean correlations? type finish)
       "Return COUNT rows of (FINISH row centre deviation), for normal deviations of covariance MATRIX."
@@ -197,7 +205,7 @@ WEIGHTS. A component takes a count, and returns an array with that many rows."
                         (inside (* 0.5 (erfc (* deviation -0.7071067811865476)))))))))
 
     (define (copula who count dimensions theta least type family)
-      "(FAMILY theta shared) gives (i j own) for a kernel, where OWN is the element's uniforms. SHARED is
+      "(FAMILY theta shared) gives (i j own) for a kernel, where OWN is the element's uniform. SHARED is
 for-rows with just a sampler to come."
       (let* ((shape (list (checked-rows who count) (checked-count who "the dimension" dimensions 1)))
              (theta (checked-real who "theta" theta
@@ -207,16 +215,13 @@ for-rows with just a sampler to come."
                                   (string-append "from 0 to 700, or above " (number->string least)
                                                  " in two dimensions")))
              (key (next-key))
-             (own (line-of key 1))
+             (own (kernel-draws (apply * shape) key 1 first-uniform))
              (inside (inside-unit type))
              (coordinate (if (< (abs theta) 1e-100)
-                             (lambda (i j own) (first-uniform own #t))
+                             (lambda (i j own) own)
                              (family theta (lambda (sampler) (for-rows count key sampler))))))
         (array-tabulate (lambda (i j) (inside (coordinate i j (own (+ (* i dimensions) j)))))
                         shape 'type type)))
-
-    (define (first-uniform uniforms patient?) (let-values (((u spare) (uniforms 0))) u))
-    (define (second-uniform uniforms patient?) (let-values (((spare v) (uniforms 0))) v))
 
     (define (soft-plus x) (+ (max x 0.0) (log1p (exp (- (abs x))))))
 
@@ -226,7 +231,7 @@ for-rows with just a sampler to come."
       (if (> theta 0)
           (let ((log-frailty (shared (log-gamma-sampler (/ 1 theta)))))
             (lambda (i j own)
-              (exp (/ (soft-plus (- (log (exponential own)) (log-frailty i))) (- theta)))))
+              (exp (/ (soft-plus (- (log (- (log own))) (log-frailty i))) (- theta)))))
           (let ((u (shared first-uniform)) (w (shared second-uniform)))
             (lambda (i j own)
               (if (= j 0)
@@ -241,7 +246,7 @@ for-rows with just a sampler to come."
              (negative? (< theta 0))
              (frailty (shared (lambda (uniforms patient?) (logarithmic-variate uniforms strength)))))
         (lambda (i j own)
-          (let* ((t (/ (exponential own) (frailty i)))
+          (let* ((t (/ (- (log own)) (frailty i)))
                  (u (/ (if weak?
                            (log1p (* (expm1 (- strength)) (exp (- t))))
                            (log (- (exp (- (+ strength t))) (expm1 (- t)))))

@@ -148,7 +148,7 @@
              (if (design-scale? design)
                  1
                  (expt (spread (array->host x) (array->host y)) (design-exponent design))))))
-      (apply max 1e-14 (map noise (iota (length (study-arguments study))))))
+      (apply max (map noise (iota (length (study-arguments study))))))
 
     (define (study-signature study seed)
       "Return a list of numbers that tells the study's procedures from others: the statistics of the
