@@ -169,7 +169,7 @@ static inline const char *take_value(const rules *by, const char *start, ptrdiff
 {
     double number;
     const char *end = take_number(start, by->mark, &number);
-    if (!end) {
+    if (WEFT_UNLIKELY(!end)) {
         end = start + (start[0] == 'N' && start[1] == 'A' ? 2 : 0);
         bool is_cell = end > start || by->delimiter != ' ';
         return is_cell && take_gap(by->table, place, current) ? end : NULL;
@@ -194,9 +194,12 @@ static inline const char *take_record(const rules *by, const char *at, record *c
 {
     for (const ptrdiff_t *place = by->places;; place++) {
         at = skip_spaces(at);
-        if (*place >= 0) {
+        if (WEFT_LIKELY(*place >= 0)) {
             bool is_quoted = *at == '"';
-            at = take_value(by, at + is_quoted, *place, current);
+            /* As a sum, this would make every number wait for the load of its first byte. */
+            if (WEFT_UNLIKELY(is_quoted))
+                at = skip_spaces(at + 1);
+            at = take_value(by, at, *place, current);
             if (!at || (is_quoted && *at++ != '"'))
                 return NULL;
         } else if (*place == WEFT_CSV_IGNORED) {

@@ -39,9 +39,13 @@ set palette defined (0 '#440154', 1 '#414487', 2 '#2a788e', 3 '#22a884', 4 '#7ad
     ;; A larger picture has larger text and lines, so that it is the same figure with more detail.
     (define (magnification size) (max 1 (min (/ (car size) 800) (/ (cadr size) 500))))
 
-    ;; How many of the smallest marks stand side by side in LENGTH. A character has room for several.
+    ;; How many of the smallest marks stand side by side in LENGTH. A character has room for several,
+    ;; and a vector picture for any number.
     (define (grain format length size)
-      (if (eq? format 'text) (* 4 length) (round (/ length (magnification size) 3/2))))
+      (case format
+        ((text) (* 4 length))
+        ((png) (round (/ length (magnification size) 3/2)))
+        (else #f)))
 
     (define (terminal format size)
       (let ((extent (words " size " (car size) "," (cadr size) " noenhanced"))

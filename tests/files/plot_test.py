@@ -68,10 +68,10 @@ check.that("a long label leaves room for the plot", "-" * 60 in wide and "w" * 6
 (FOLDER / "bin/gnuplot").chmod(0o755)
 
 
-def drawn(layers, width):
-    result = run(f'(plot {layers} \'file "numbers.svg")', env={"PATH": str(FOLDER / "bin")})
+def drawn(layers, width, name="numbers.png"):
+    result = run(f'(plot {layers} \'file "{name}")', env={"PATH": str(FOLDER / "bin")})
     check.equal(layers, "", result.stderr)
-    return numpy.fromfile(FOLDER / "numbers.svg").reshape(-1, width)
+    return numpy.fromfile(FOLDER / name).reshape(-1, width)
 
 
 bins = drawn("(histogram '(0 1 1 2 +nan.0 4) 'bins 2) (histogram '(1 1 3 3) 'bins 2 'density #t)", 3)
@@ -91,8 +91,9 @@ points = drawn(f"(scatter {DATA})", 3)
 check.that("many points are merged, and outliers stay", len(points) < 10000 and {99, -99} <= set(points[:, 1]))
 check.equal("merged points are darker", (0xC0, 0), (points[points[:, 1] == 99, 2][0] // 2**24, points[:, 2].min() // 2**24))
 check.that("a range shows each of them", set(range(500, 901)) <= set(drawn(f"(scatter {DATA}) 'x-range '(500 900)", 3)[:, 0]))
-run(f"(plot (scatter {DATA} 'label \"many\") 'file \"many.svg\")")
-check.that("merged points have a legend", "many" in texts("many.svg"))
+check.equal("a vector picture has every point", 200000, len(drawn(f"(lines {DATA}) (scatter {DATA})", 2, "numbers.svg")))
+check.contains("merged points have a legend", run(f"(plot (scatter {DATA} 'label \"many\"))").stdout, "many")
+check.equal("and are drawn in colour", "", run(f"(plot (scatter {DATA}) 'file \"many.png\")").stderr)
 
 picture = run("(plot (heat-map '((0 0) (0 9))) 'size '(30 12))").stdout.splitlines()
 check.that("a heat map as text", picture[0].endswith(".") and picture[-3].endswith("@"), "\n".join(picture))

@@ -1,7 +1,6 @@
 ;;; SRFI 1: deletion, and lists as sets.
 ;;;
-;;; Long lists that are compared by eq?, eqv?, equal? or string=? go through a hash table, in linear
-;;; time.
+;;; Long lists that are compared as a primitive hash table does go through one, in linear time.
 
 (define (delete object items . same?)
   "Return ITEMS without the elements that are the same as OBJECT, by equal? or the optional SAME?."

@@ -19,7 +19,7 @@
       (sample layer-sample))
 
     ;; CELLS is the (columns rows) of a picture made of characters, or #f. The axes are as
-    ;; (weft plot thinning) takes them.
+    ;; (weft plot thinning) takes them, with #f for cells where all detail stays.
     (define-record-type canvas
       (make-canvas layers cells x-axis y-axis)
       canvas?
@@ -65,12 +65,12 @@
 
     ;; Lines and points
 
-    ;; More points than this are thinned.
-    (define most-points 20000)
+    (define (thins? canvas points)
+      (and (list-ref (canvas-x-axis canvas) 2) (> (array-extent points 0) 20000)))
 
     ;; A line has finer cells than a mark, so that its edges stay smooth.
     (define (line-points points canvas)
-      (if (> (array-extent points 0) most-points)
+      (if (thins? canvas points)
           (let-values (((range log? cells) (apply values (canvas-x-axis canvas))))
             (thinned-line points (list range log? (* 3 cells)) (canvas-y-axis canvas)))
           points))
@@ -113,7 +113,7 @@ or vector. A NaN leaves a gap. Options: 'label, and 'error, the half-height of a
                    (pen (if (canvas-cells canvas)
                             (list " linetype " (+ series 1))
                             (list (colour series (cond ((> count 5000) "c0") ((> count 200) "70") (else "30"))) mark))))
-              (if (<= count most-points)
+              (if (not (thins? canvas points))
                   (list (records points "using 1:2 with points" pen (title label)))
                   (list (records (merged-points points (canvas-x-axis canvas) (canvas-y-axis canvas)
                                                 (lambda (count) (overlaid-colour series #xc0 count)))
