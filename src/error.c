@@ -15,6 +15,7 @@ typedef struct site_walk {
     weft_stack_walk stack;
     const weft_instruction *waiting; /* to be visited next */
     const weft_instruction *last;    /* visited */
+    bool showed_tail;                /* the VM's note is of one call only */
     int steps;
 } site_walk;
 
@@ -44,7 +45,8 @@ static inline const weft_instruction *next_site(const weft_vm *vm, site_walk *wa
         /* A tail call into a library left no frame for the user's line, but it left a note. */
         bool noted =
             vm->tail_return == site || (at_bottom && vm->tail_return == &weft_stack_bottom);
-        if (noted && vm->tail_site && is_in_builtin(walk)) {
+        if (noted && vm->tail_site && !walk->showed_tail && is_in_builtin(walk)) {
+            walk->showed_tail = true;
             walk->waiting = site;
             site = vm->tail_site;
         }

@@ -119,6 +119,8 @@
 (define (complete-tree depth) (if (= depth 0) '() (cons (complete-tree (- depth 1)) (complete-tree (- depth 1)))))
 (define (leaves tree) (if (null? tree) 1 (+ (leaves (car tree)) (leaves (cdr tree)))))
 (define (norm x y) (+ (* x x) (* y y)))
+(define (forwarded . arguments) (apply norm arguments))
+(define (counted procedure) (lambda arguments (set! tally (+ tally 1)) (apply procedure arguments)))
 (define (fibonacci-then n next)
   (if (< n 2) (next n) (fibonacci-then (- n 1) (lambda (a) (fibonacci-then (- n 2) (lambda (b) (next (+ a b))))))))
 
@@ -240,6 +242,9 @@
    ("apply-fixed" ((items (integers 2))) (sum-over 5000000 (lambda (i) (digest (apply norm items)))))
    ("apply-primitive" ((items (integers 4))) (sum-over 3000000 (lambda (i) (apply + i items))))
    ("apply-long" ((items (integers 10000))) (sum-over 1000 (lambda (i) (apply max items))))
+   ("apply-forwarded" () (sum-over 5000000 (lambda (i) (digest (forwarded i 2)))))
+   ("apply-wrappers" ((wrapped (list (counted (counted norm)))))
+    (sum-over 2000000 (lambda (i) (digest ((car wrapped) i 2)))))
    ("rest-recursion" () (sum-over 500000 (lambda (i) (total i 1 2 3 4))))
    ("rest-optional" () (sum-over 5000000 (lambda (i) (+ (scaled i) (scaled i 3)))))
    ("case-lambda-known" () (sum-over 5000000 (lambda (i) (+ (area 3) (area i 2)))))

@@ -11,12 +11,9 @@ static x86_operand word_of(int gpr, int tag, size_t number)
 
 /* Making */
 
-/* A register that points, untagged, to WORDS zeroed words, of which the first must be written. */
-static int allocate(x86_translator *state, size_t words)
+void weft_x86_allocate(x86_assembler *out, int object, size_t words)
 {
-    x86_assembler *out = &state->out;
     size_t granules = (words + 1) / 2;
-    int object = weft_x86_new_gpr(state);
     x86_label done = weft_x86_label(out), refill = weft_x86_begin_cold(out);
     weft_x86_load_constant(out, RAX, granules * 16);
     weft_x86_far(out, INDIRECT_CALL, weft_native_allocate);
@@ -33,6 +30,12 @@ static int allocate(x86_translator *state, size_t words)
         weft_x86(out, STORE, RAX, list);
     }
     weft_x86_place(out, done);
+}
+
+static int allocate(x86_translator *state, size_t words)
+{
+    int object = weft_x86_new_gpr(state);
+    weft_x86_allocate(&state->out, object, words);
     return object;
 }
 

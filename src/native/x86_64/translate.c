@@ -56,6 +56,55 @@ static void call_primitive(x86_translator *state)
 
 /* Calls to Scheme */
 
+static bool is_apply(weft_value procedure)
+{
+    return weft_as_primitive(procedure) == weft_find_primitive("apply");
+}
+
+/* Do what `apply' does to the new frame, and jump to its procedure. Given anything but a procedure
+ * and a list that fits the stack, this falls through with the frame as it was. */
+static void apply(x86_translator *state)
+{
+    enum { PROCEDURE = RSI, REST = RDI, LAST_PLAIN = R8, LIST = R12 };
+    x86_assembler *out = &state->out;
+    unsigned count = state->step->c;
+    x86_label next = weft_x86_label(out), end = weft_x86_label(out), other = weft_x86_label(out);
+    weft_x86(out, LOAD, PROCEDURE, frame_slot(1));
+    weft_x86(out, LOAD, LAST_PLAIN, frame_slot(count - 1));
+    weft_x86(out, LOAD, LIST, frame_slot(count));
+    weft_x86_test_kind(state, PROCEDURE, (x86_fact){.kind = KIND_PROCEDURE});
+    weft_x86_jump(out, NOT_EQUAL, other);
+    weft_x86_move(out, REST, LIST);
+    weft_x86_load_constant(out, RCX, count - 2);
+
+    weft_x86_place(out, next);
+    weft_x86_test_kind(state, REST, (x86_fact){.kind = KIND_PAIR});
+    weft_x86_jump(out, NOT_EQUAL, end);
+    weft_x86_immediate(out, ADD, in_register(RCX), 1);
+    weft_x86(out, LEA, RAX, indexed(FRAME, RCX, 3, 0));
+    weft_x86(out, CMP, RAX, VM_FIELD(stack_limit));
+    weft_x86_jump(out, ABOVE, other);
+    weft_x86(out, LOAD, R15, at(REST, -WEFT_TAG_PAIR));
+    weft_x86(out, STORE, R15, at(RAX, 0));
+    weft_x86(out, LOAD, REST, at(REST, 8 - WEFT_TAG_PAIR));
+    weft_x86_jump(out, ALWAYS, next);
+
+    weft_x86_place(out, end);
+    weft_x86_immediate(out, CMP, in_register(REST), WEFT_NIL);
+    weft_x86_jump(out, NOT_EQUAL, other);
+    for (unsigned i = 0; i + 2 < count; i++) {
+        weft_x86(out, LOAD, RAX, frame_slot(i + 1));
+        weft_x86(out, STORE, RAX, frame_slot(i));
+    }
+    weft_x86(out, STORE, LAST_PLAIN, frame_slot(count - 2));
+    weft_x86(out, LOAD, RAX, at(PROCEDURE, -WEFT_TAG_PROCEDURE));
+    weft_x86(out, INDIRECT, INDIRECT_JUMP, at(RAX, offsetof(weft_code, entry)));
+
+    weft_x86_place(out, other);
+    weft_x86(out, STORE, LAST_PLAIN, frame_slot(count - 1));
+    weft_x86(out, STORE, LIST, frame_slot(count));
+}
+
 /* The new frame is ready, and RDX holds the site. */
 static void jump_to_callee(x86_translator *state, x86_fact callee, int gpr)
 {
@@ -64,6 +113,8 @@ static void jump_to_callee(x86_translator *state, x86_fact callee, int gpr)
         weft_x86_jump(out, ALWAYS, state->body);
         return;
     }
+    if (gpr == NO_REGISTER && state->step->c >= 2 && is_apply(callee.value))
+        apply(state);
     weft_x86_load_constant(out, RCX, state->step->c);
     if (gpr == NO_REGISTER)
         weft_x86_load_constant(out, RAX, (uintptr_t)weft_closure_of(callee.value)->code);
@@ -141,6 +192,28 @@ static void return_value(x86_translator *state)
 
 /* The whole procedure */
 
+/* Make a list of the arguments after the required ones. RCX is the count of all. */
+static void gather_rest(x86_translator *state)
+{
+    enum { LIST = RSI, PAIR = RDI };
+    x86_assembler *out = &state->out;
+    unsigned required = state->plan.code->required;
+    x86_label next = weft_x86_label(out), end = weft_x86_label(out);
+    weft_x86_load_constant(out, LIST, WEFT_NIL);
+    weft_x86_place(out, next);
+    weft_x86_immediate(out, CMP, in_register(RCX), required);
+    weft_x86_jump(out, EQUAL, end);
+    weft_x86_allocate(out, PAIR, 2);
+    weft_x86(out, LOAD, RAX, indexed(FRAME, RCX, 3, 0));
+    weft_x86(out, STORE, RAX, at(PAIR, 0));
+    weft_x86(out, STORE, LIST, at(PAIR, 8));
+    weft_x86(out, LEA, LIST, at(PAIR, WEFT_TAG_PAIR));
+    weft_x86_immediate(out, SUB, in_register(RCX), 1);
+    weft_x86_jump(out, ALWAYS, next);
+    weft_x86_place(out, end);
+    weft_x86(out, STORE, LIST, frame_slot(1 + required));
+}
+
 static void enter(x86_translator *state)
 {
     x86_assembler *out = &state->out;
@@ -162,13 +235,13 @@ static void enter(x86_translator *state)
     weft_x86_end_cold(out, 0);
 
     weft_x86_immediate(out, CMP, in_register(RCX), code->required);
-    weft_x86_jump(out, NOT_EQUAL, other_count);
+    weft_x86_jump(out, code->rest ? BELOW : NOT_EQUAL, other_count);
     state->body = weft_x86_label(out);
     weft_x86(out, LEA, RAX, frame_slot(code->frame_size));
     weft_x86(out, CMP, RAX, VM_FIELD(stack_limit));
-    weft_x86_jump(out, ABOVE, no_room);
+    weft_x86_jump(out, ABOVE, code->rest ? other_count : no_room);
     if (code->rest)
-        weft_x86_store_constant(out, frame_slot(1U + code->required), WEFT_NIL);
+        gather_rest(state);
     weft_x86_place(out, ready);
     weft_x86_forget_registers(state, false);
 }
