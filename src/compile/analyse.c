@@ -22,45 +22,28 @@ const weft_primitive *weft_inline_primitive(const weft_node *call)
 
 /* Loops */
 
-/* The calls in tail position of NODE that fit a variable whose `loop' is being tried for LETREC. */
-static size_t count_jumps(weft_vm *vm, const weft_node *node, const weft_node *letrec)
+/* Whether each lambda from INNER out to OUTER, which is not one of them, is a loop. */
+static bool only_loops_between(const weft_node *inner, const weft_node *outer)
 {
-    weft_c_stack_check(vm);
-    size_t count = 0;
-    switch (node->kind) {
-    case WEFT_NODE_CALL: {
-        const weft_node *callee = node->children[0];
-        return callee->kind == WEFT_NODE_LOCAL && callee->variable->letrec == letrec &&
-               callee->variable->loop->variable_count == node->count - 1;
-    }
-    case WEFT_NODE_IF: count = count_jumps(vm, node->children[1], letrec); break;
-    case WEFT_NODE_LETREC:
-        for (size_t i = 0; i < node->variable_count && node->variables[0]->loop; i++)
-            count += count_jumps(vm, node->children[i]->children[0], letrec);
-        break;
-    case WEFT_NODE_SEQUENCE:
-    case WEFT_NODE_LET:
-    case WEFT_NODE_RECEIVE: break;
-    default: return 0;
-    }
-    return count + count_jumps(vm, weft_last_child(node), letrec);
+    while (inner != outer && inner->lambda->self && inner->lambda->self->loop)
+        inner = inner->lambda->parent;
+    return inner == outer;
 }
 
-/* Make LETREC's variables loops if every use of them is a call in its own tail position. */
-static void try_loops(weft_vm *vm, const weft_node *letrec)
+/* Make LETREC's variables loops if every use of them is a call in its own tail position. WITHIN is
+ * the lambda around it. */
+static void try_loops(const weft_node *letrec, const weft_node *within)
 {
-    size_t references = 0;
-    bool rest = false;
+    bool possible = true;
     for (size_t i = 0; i < letrec->variable_count; i++) {
-        letrec->variables[i]->letrec = letrec;
-        letrec->variables[i]->loop = letrec->children[i];
-        references += letrec->variables[i]->references;
-        rest |= letrec->children[i]->lambda->rest;
+        weft_variable *variable = letrec->variables[i];
+        variable->loop = letrec->children[i];
+        possible &= !variable->loop->lambda->rest && variable->caller_count == variable->references;
     }
-    size_t jumps = count_jumps(vm, weft_last_child(letrec), letrec);
     for (size_t i = 0; i < letrec->variable_count; i++)
-        jumps += count_jumps(vm, letrec->children[i]->children[0], letrec);
-    for (size_t i = 0; i < letrec->variable_count && (rest || jumps != references); i++)
+        for (size_t j = 0; possible && j < letrec->variables[i]->caller_count; j++)
+            possible = only_loops_between(letrec->variables[i]->callers[j], within);
+    for (size_t i = 0; !possible && i < letrec->variable_count; i++)
         letrec->variables[i]->loop = NULL;
 }
 
@@ -78,26 +61,29 @@ static bool passes_on_tail(const weft_node *node, size_t child)
 }
 
 /* TAIL is the outermost node that NODE would be in tail position of, if every procedure around it
- * were a loop. A jump has the same one as its letrec, which rules most procedures out without the
- * walk that try_loops makes. */
-static void find_loops(weft_vm *vm, weft_node *node, const weft_node *tail)
+ * were a loop. A jump has the same one as its letrec. WITHIN is the lambda around NODE. */
+static void find_loops(weft_vm *vm, weft_node *node, const weft_node *tail, weft_node *within)
 {
     weft_c_stack_check(vm);
-    size_t bound = node->kind == WEFT_NODE_LETREC ? node->variable_count : 0;
-    for (size_t i = 0; i < bound; i++)
-        node->variables[i]->tail = tail;
-    if (node->kind == WEFT_NODE_LOCAL && node->variable->tail != tail)
-        node->variable->tail = NULL;
-    for (size_t i = 0; i < node->count; i++) {
-        weft_node *child = node->children[i];
-        bool called = node->kind == WEFT_NODE_CALL && i == 0;
-        find_loops(vm, child, called || passes_on_tail(node, i) ? tail : child);
+    if (node->kind == WEFT_NODE_LAMBDA) {
+        node->lambda->parent = within;
+        within = node;
     }
-    bool possible = bound > 0;
-    for (size_t i = 0; i < bound; i++)
-        possible &= node->variables[i]->tail != NULL;
-    if (possible)
-        try_loops(vm, node);
+    for (size_t i = 0; node->kind == WEFT_NODE_LETREC && i < node->variable_count; i++) {
+        node->variables[i]->tail = tail;
+        node->variables[i]->arity = node->children[i]->variable_count;
+        node->children[i]->lambda->self = node->variables[i];
+    }
+    if (node->kind == WEFT_NODE_CALL && node->children[0]->kind == WEFT_NODE_LOCAL) {
+        weft_variable *callee = node->children[0]->variable;
+        if (callee->tail == tail && callee->arity == node->count - 1)
+            WEFT_PUSH(vm, callee->callers, callee->caller_count, within);
+    }
+    for (size_t i = 0; i < node->count; i++)
+        find_loops(vm, node->children[i], passes_on_tail(node, i) ? tail : node->children[i],
+                   within);
+    if (node->kind == WEFT_NODE_LETREC)
+        try_loops(node, within);
 }
 
 /* Captures and boxes */
@@ -134,10 +120,8 @@ static void analyse_scope(analysis *state, const weft_node *binder)
 
 static void analyse_letrec(analysis *state, weft_node *letrec)
 {
-    for (size_t i = 0; i < letrec->variable_count; i++) {
+    for (size_t i = 0; i < letrec->variable_count; i++)
         letrec->variables[i]->owner = state->lambda;
-        letrec->children[i]->lambda->self = letrec->variables[i];
-    }
     for (size_t i = 0; i < letrec->variable_count; i++) {
         if (letrec->variables[i]->loop)
             analyse_scope(state, letrec->children[i]);
@@ -178,6 +162,6 @@ static void analyse(analysis *state, weft_node *node)
 
 void weft_analyse(weft_vm *vm, weft_node *lambda)
 {
-    find_loops(vm, lambda, lambda);
+    find_loops(vm, lambda, lambda, NULL);
     analyse_scope(&(analysis){vm, lambda, 0}, lambda);
 }

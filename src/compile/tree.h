@@ -18,10 +18,12 @@ typedef struct weft_variable {
     bool used_by_placed;    /* by a definition that already has its place */
 
     /* For the compiler. */
-    struct weft_node *owner;        /* the lambda whose frame holds it */
-    const struct weft_node *letrec; /* that binds it, if one does */
-    struct weft_node *loop;         /* the lambda that it names, if calls to that are jumps */
-    const struct weft_node *tail;   /* NULL once a use of it cannot be a jump; see find_loops */
+    struct weft_node *owner; /* the lambda whose frame holds it */
+    struct weft_node *loop;  /* the lambda that it names, if calls to that are jumps */
+    /* Of a letrec's variable, for find_loops. */
+    const struct weft_node *tail;
+    struct weft_node **callers; /* the lambda around each call that may be a jump */
+    size_t caller_count, arity;
     bool boxed;
     bool captured;
     unsigned place; /* its register */
@@ -51,7 +53,7 @@ typedef struct weft_lambda {
     uint8_t unused_registers; /* at the start of its frame */
 
     /* For the compiler. */
-    struct weft_node *parent; /* the enclosing lambda that has a frame */
+    struct weft_node *parent; /* the enclosing lambda; after analysis, one that has a frame */
     weft_variable *self;      /* the variable that is always this closure */
     weft_variable **free;     /* what it captures */
     size_t free_count;

@@ -128,6 +128,34 @@
        '(((a . 42)) ((b . 23)) ())))
 (test-error "a clause follows else" (eval '(guard (e (else 1) (#t 2)) 3) (environment '(scheme base))))
 
+(test-equal "a loop's call from a procedure or an operator is no jump" '((2 1 0) (1 . 0) 3)
+  (list (let loop ((n 2)) (if (< n 0) '() (let ((inner (lambda () (loop (- n 1))))) (cons n (inner)))))
+        (let loop ((n 1)) (if (= n 0) cons ((if (= n 1) (loop 0) list) n 0)))
+        (let outer ((n 0))
+          (let inner ((m 0))
+            (cond ((= n 2) 0) ((= m 1) (outer (+ n 1))) (else (+ n 1 (inner 1))))))))
+
+;;; Argument lists in machine code
+
+(define (gathered first . rest) (cons first rest))
+(define forwarders
+  (list (lambda (procedure items) (apply procedure items))
+        (lambda (procedure items) (apply procedure 'a items))
+        (lambda (procedure items) (car (list (apply procedure 'a 1.5 'c items))))))
+
+(for-each (lambda (forward leading)
+            (do ((i 0 (+ i 1))) ((= i 1000)) (forward gathered '(1 2)))
+            (do ((count 1 (* count 3))) ((> count 1000000))
+              (let ((items (make-list count count)))
+                (test-assert "any number of arguments" (equal? (append leading items) (forward gathered items)))))
+            (test-equal "no arguments from the list" leading (forward list '()))
+            (test-assert "a rest list is new" (let ((items (list 1))) (not (eq? items (forward (lambda all all) items)))))
+            (test-equal "an improper list" '((1 2 . 3)) (guard (e (#t (error-object-irritants e))) (forward list '(1 2 . 3))))
+            (test-error "a circular list" "list" (forward list '#0=(1 2 . #0#)))
+            (test-error "no procedure" "procedure" (forward 5 '(1))))
+          forwarders '(() (a) (a 1.5 c)))
+(test-error "too few for a rest list" "gathered" ((car forwarders) gathered '()))
+
 ;;; Globals that machine code has taken for constants
 
 (define globals (environment '(scheme base)))

@@ -150,6 +150,11 @@
     (let loop ((i 0) (sum 0))
       (if (= i 4) (finish sum) (loop (next i) (+ sum i))))))
 
+(test-equal "let-values binds each shape of parameters, all at once" '(1 2 (3 4) (outer 6) outer)
+  (let ((a 'outer))
+    (let-values (((a b . c) (values 1 2 3 4)) (d (values a 6)) (() (values)) ((e) a))
+      (list a b c d e))))
+
 ;;; Ellipses of unequal lengths
 
 (define (zipped left right)

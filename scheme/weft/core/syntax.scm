@@ -87,24 +87,24 @@ Evaluate BODY with the values of each EXPRESSION bound to its PARAMETERS."
 (define-syntax bind-to-temporaries
   (syntax-rules ()
     ((_ () renames body) (let renames . body))
-    ((_ ((parameters expression) . rest) renames body)
-     (with-temporaries parameters () renames (add-temporary-binding expression rest body)))))
+    ((_ (((variable ... . tail) expression) . rest) renames body)
+     (with-temporaries (variable ...) () (add-temporary-binding (variable ...) tail expression rest renames body)))))
 
 (define-syntax add-temporary-binding
   (syntax-rules ()
-    ((_ temporaries renames expression rest body)
+    ((_ (temporary ...) (variable ...) () expression rest renames body)
      (call-with-values (lambda () expression)
-       (lambda temporaries (bind-to-temporaries rest renames body))))))
+       (lambda (temporary ...) (bind-to-temporaries rest ((variable temporary) ... . renames) body))))
+    ((_ (temporary ...) (variable ...) tail expression rest renames body)
+     (call-with-values (lambda () expression)
+       (lambda (temporary ... . more)
+         (bind-to-temporaries rest ((variable temporary) ... (tail more) . renames) body))))))
 
-;; Continues as (next temporaries ((variable temporary) ...) argument ...), where the temporaries
-;; have the shape of the parameters.
+;; Continues as (next temporaries argument ...), with a new name for each of the variables.
 (define-syntax with-temporaries
   (syntax-rules ()
-    ((_ () temporaries renames (next . arguments)) (next temporaries renames . arguments))
-    ((_ (variable . rest) (made ...) renames continuation)
-     (with-temporaries rest (made ... temporary) ((variable temporary) . renames) continuation))
-    ((_ variable (made ...) renames continuation)
-     (with-temporaries () (made ... . temporary) ((variable temporary) . renames) continuation))))
+    ((_ () made (next . arguments)) (next made . arguments))
+    ((_ (variable . rest) made continuation) (with-temporaries rest (temporary . made) continuation))))
 
 (define-syntax define-values
   "(define-values parameters expression)
