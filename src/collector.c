@@ -127,11 +127,11 @@ static size_t least(size_t left, size_t right)
 static size_t budget_bytes(size_t used_bytes, size_t marking_nanoseconds)
 {
     enum { BYTES_PER_NANOSECOND = 3 };
-    size_t limit = limit_bytes;
-    /* A collection just short of the limit would be followed by another at it. */
-    if (used_bytes > limit / 8 * 3 && used_bytes < limit && marking_nanoseconds > used_bytes / 8)
-        return limit - used_bytes;
-    return least(marking_nanoseconds * BYTES_PER_NANOSECOND, least(3 * used_bytes, 256 * MEBIBYTE));
+    /* What survives is spread over all that was allocated, so a heap that is let grow to its limit
+     * has no room left for a large object. */
+    size_t limit = limit_bytes ?: SIZE_MAX, room = limit > used_bytes ? limit - used_bytes : 0;
+    return least(least(marking_nanoseconds * BYTES_PER_NANOSECOND, room / 4),
+                 least(3 * used_bytes, 256 * MEBIBYTE));
 }
 
 /* Runs with the collector's lock held. It reads processor time, so that a busy machine does not

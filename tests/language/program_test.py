@@ -120,6 +120,10 @@ fails("a macro that grows for ever", BASE + "(define-syntax m (syntax-rules () (
       "main.scm:3:1: macro expansion does not end: m")
 result = run(BASE + "(guard (e (#f 1)) (map car '(1) '(2)))")
 check.that("a backtrace has no private names", " in " not in result.stderr.replace("in map\n", ""), result.stderr)
+for form in "(guard (e (#t (vector-map car e))) (raise 1))", "(call/cc (lambda (k) (vector-map car 1)))":
+    result = run(BASE + f"(define (f) (+ 1 {form})) (+ 1 (f))")
+    lines = result.stderr.splitlines()
+    check.that("a backtrace has each call once", len(lines) == len(set(lines)) > 3, result.stderr)
 fails("a missing library", "(import (scheme base)\n        (no such))", "main.scm:2:9: import: no such library: (no such)", "no/such.sld")
 fails("a missing export", "(import (only (scheme base) sqrt))", "main.scm:1:9: import: the library does not export: sqrt")
 fails("libraries that import each other", "(import (loop a))", "", "import each other")
@@ -133,6 +137,10 @@ prints("endless recursion", '"stack overflo"' * 2 + "3",
        BASE + "(define (f) (+ 1 (f)))" + CATCH.format("(f)") * 2 + "(write (+ 1 2))")
 prints("endless recursion past a guard at each level meets the stack's limit before the heap's", '"stack overflo"',
        BASE + "(define (f) (+ 1 (guard (x (#f 1)) (f))))" + CATCH.format("(f)"), "--heap-limit", "700M")
+prints("garbage does not spread over all that the heap may have", "3000000", BASE + """
+(define kept (make-list 2000000 0)) (define last #f)
+(do ((i 0 (+ i 1))) ((= i 8000000)) (set! last (cons i kept)) (when (zero? (modulo i 200)) (set! kept last)))
+(write (vector-length (make-vector 3000000)))""", "--heap-limit", "110M")
 prints("an exhausted heap", '"out of memory"' * 3 + "1000000",
        BASE + CATCH.format("(let loop ((kept '())) (loop (cons 1 kept)))")
        + CATCH.format("(let loop ((kept '())) (loop (cons (make-string 1000) kept)))")
