@@ -42,10 +42,15 @@ static char *follow_links(const char *path)
     return current;
 }
 
+static bool may_name_descriptor(const char *path)
+{
+    return strncmp(path, "/dev/", 5) == 0 || strncmp(path, "/proc/", 6) == 0;
+}
+
 /* The standard descriptor, if any, that already writes to the file of STATUS through PATH. */
 static int standard_descriptor(const char *path, const struct stat *status)
 {
-    if (strncmp(path, "/dev/", 5) != 0 && strncmp(path, "/proc/", 6) != 0)
+    if (!may_name_descriptor(path))
         return -1;
     for (int descriptor = STDOUT_FILENO; descriptor <= STDERR_FILENO; descriptor++) {
         struct stat other;
@@ -110,9 +115,11 @@ int weft_replacement_open(weft_replacement *replacement, const char *path)
     if (!exists && (errno != ENOENT || !*path))
         return errno;
     int standard = exists ? standard_descriptor(path, &old) : -1;
-    if (standard >= 0 || (exists && !S_ISREG(old.st_mode))) {
-        replacement->descriptor =
-            standard >= 0 ? fcntl(standard, F_DUPFD_CLOEXEC, 0) : open(path, O_WRONLY | O_CLOEXEC);
+    /* A file that only a descriptor holds has no name that another could take. */
+    bool nameless = exists && old.st_nlink == 0 && may_name_descriptor(path);
+    if (standard >= 0 || nameless || (exists && !S_ISREG(old.st_mode))) {
+        replacement->descriptor = standard >= 0 ? fcntl(standard, F_DUPFD_CLOEXEC, 0)
+                                                : open(path, O_WRONLY | O_TRUNC | O_CLOEXEC);
         return replacement->descriptor < 0 ? errno : 0;
     }
     /* Renaming would get round a file's write protection. */

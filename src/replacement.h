@@ -2,7 +2,7 @@
  *
  * The new content goes to a temporary file beside the old one, which is renamed on commit. A
  * symbolic link keeps pointing at its file, and the file keeps its permissions. What is not a
- * regular file (/dev/stdout, a pipe) is written directly.
+ * regular file with a name (/dev/stdout, a pipe) is written directly.
  *
  * Nothing here raises or knows the collector. Code that may raise uses weft_port_open_replacement.
  */

@@ -161,6 +161,10 @@ def replacement():
     with open(old, "a") as log:
         replace("/dev/stdout", '"er"', stdout=log)
     check.equal("redirected output", "new<er", old.read_text())
+    with open(old) as nameless:
+        old.unlink()
+        replace(f"/dev/fd/{nameless.fileno()}", '"mine"', pass_fds=[nameless.fileno()])
+        check.equal("a file without a name", ("mine", ["link"]), (nameless.read(), os.listdir("kept")))
 
 
 def interrupts():
