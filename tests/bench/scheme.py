@@ -1,7 +1,7 @@
 """The evaluator beside Guile 3: the workloads of scheme.scm, and large programs.
 
-Usage: scheme.py [PART-OF-NAME ...]. A figure is the best of three runs, and the two implementations
-must agree on every result. Guile compiles the workloads and has its JIT. It interprets the programs,
+Usage: scheme.py [PART-OF-NAME ...]. A figure is the best of three runs, or of as many as start within
+0.4 s, and the two implementations must agree on every result. Guile compiles the workloads and has its JIT. It interprets the programs,
 which its compiler would take minutes over. A program is timed as a whole process, less an empty one,
 and weft also runs it once at ten times the size."""
 
@@ -109,6 +109,12 @@ class Bench:
             sys.exit(f"{command} failed")
         return printed, seconds, 1024 * usage.ru_maxrss
 
+    def repeat(self, command, source=os.devnull, count=3):
+        runs = [self.run(command, source)]
+        while len(runs) < count and sum(seconds for _, seconds, _ in runs) < 0.4:
+            runs.append(self.run(command, source))
+        return runs
+
     def script(self, name, text):
         path = self.folder / name
         path.write_text(text)
@@ -119,7 +125,7 @@ class Bench:
         commands = [[program, self.script(f"{name}.scm", PRELUDES[name] + text)]
                     for name, program in (("weft", WEFT), ("guile", "guile"))]
         for name in filter(wanted, self.run(commands[0])[0].split()):
-            runs = [[self.run([*command, name])[0].split() for _ in range(3)] for command in commands]
+            runs = [[run[0].split() for run in self.repeat([*command, name])] for command in commands]
             if len({result for some in runs for result, _ in some}) != 1:
                 sys.exit(f"{name}: the results differ: {runs}")
             self.rows.append((name, *(min(float(seconds) for _, seconds in some) for some in runs), ""))
@@ -128,7 +134,7 @@ class Bench:
         command = [WEFT] if implementation == "weft" else ["guile", "-c", GUILE_LOOP]
         piped = piped or implementation == "guile"
         path = self.script("program.scm", text)
-        runs = [self.run(command, path) if piped else self.run([*command, path]) for _ in range(count)]
+        runs = self.repeat(command, path, count) if piped else self.repeat([*command, path], count=count)
         return runs[0][0].split()[-1:], min(run[1] for run in runs), min(run[2] for run in runs)
 
     def programs(self, wanted):

@@ -140,7 +140,8 @@ bool weft_x86_arithmetic(x86_translator *state);
 bool weft_x86_object_access(x86_translator *state);
 bool weft_x86_primitive(x86_translator *state);
 bool weft_x86_search(x86_translator *state);
-/* Point OBJECT, untagged, to WORDS zeroed words, of which the first must be written. It uses RAX. */
+/* Point OBJECT, untagged, to WORDS zeroed words, of which the first must be written. It uses RAX.
+ */
 void weft_x86_allocate(x86_assembler *out, int object, size_t words);
 /* R[a] = the length of R[b], which must be of TYPE. */
 void weft_x86_length(x86_translator *state, weft_type type);
