@@ -10,7 +10,7 @@
     (define merge-sort (delay (%library-value '(weft kernel merge) 'merge-sort)))
     (define radix-sort (delay (%library-value '(weft kernel radix) 'radix-sort)))
 
-    ;; For each byte of the key, the radix sort costs about a pass of merging, and four launches.
+    ;; For each byte of the key, the radix sort costs about a pass of merging, and more to start.
     (define (gpu-sorter rows)
       (force (if (> ((force merge-passes) (array-extent rows 1))
                     (* (element-bytes (array-type rows)) (if (< (array-size rows) 2000000) 4 1)))

@@ -1,6 +1,8 @@
 ;;; (weft kernel radix): a stable radix sort of long rows on a GPU.
 ;;;
 ;;; Each pass takes a byte: count the digits in each tile, scan the counts, and move the elements.
+;;; On CUDA, where a block may wait for earlier ones, the tiles pass their counts on as they move, and
+;;; only each row's totals are counted beforehand, for all passes at once.
 (define-library (weft kernel radix)
   (export radix-sort)
   (import (scheme base) (weft array core) (weft array lines) (weft array scan)
@@ -24,14 +26,15 @@
                 ((f32 f64)
                  (list (substitute "const bits size = x & ~SIGN, infinite = (bits)$0;"
                                    (if (eq? type 'f32) "0xff << 23" "0x7ff << 52"))
-                       "x = size > infinite ? ~(bits)0 : size == 0 ? SIGN : x & SIGN ? ~x : x | SIGN;"))
+                       "x = size > infinite ? ~(bits)0 : x & SIGN ? SIGN - size : SIGN + size;"))
                 ((s32 s64) "x ^= SIGN;")
                 (else #f))
               "return (s32)(x >> shift) & 255;"
               "}")))
 
     ;; A warp is 32 threads, which take a run of the tile between them. FIND_PEERS sets a bit for
-    ;; each that has the digit d. OpenCL has no warps, so there they meet in shared memory.
+    ;; each that has the digit d. OpenCL has no warps, so there they meet in shared memory. From C, CUDA's
+    ;; compiler makes twice the instructions of the vote, and takes registers for only two blocks to fit.
     (define (tile-text device items)
       (list (substitute "#define ITEMS $0" items)
             "#define TILE (256 * ITEMS)"
@@ -41,7 +44,11 @@
                   "#define INCREMENT(place) atomicAdd(place, 1)"
                   "#define CLEAR_PEERS(k)"
                   "#define FIND_PEERS() _Pragma(\"unroll\") for (s32 bit = 1; bit < 256; bit *= 2) \\"
-                  "peers &= __ballot_sync(~0u, d & bit) ^ (d & bit ? 0 : ~0u)")
+                  "asm volatile(\"{ .reg .pred set; .reg .b32 same; and.b32 same, %1, %2; setp.ne.u32 set, same, 0;\" \\"
+                  "\"vote.sync.ballot.b32 same, set, -1; @!set not.b32 same, same; and.b32 %0, %0, same; }\" \\"
+                  ": \"+r\"(peers) : \"r\"(d), \"r\"(bit))"
+                  "#undef KERNEL"
+                  "#define KERNEL extern \"C\" __global__ void __launch_bounds__(256, 3)")
                 '("#define EACH_ITEM for (s32 u = 0; u < ITEMS; u++)"
                   "#define COUNT_BITS popcount"
                   "#define INCREMENT atomic_inc"
@@ -69,15 +76,50 @@
         "counts[tally] = sums[THREAD];"
         "}"))
 
+    (define total-text
+      '("KERNEL count_all_digits(u64 *totals, const bits *from, s64 width, s32 pieces) {"
+        "SHARED s32 sums[sizeof(bits)][256];"
+        "AWAIT_EARLIER_WORK();"
+        "const u32 rows = gridDim.x / pieces, row = BLOCK(0) / pieces;"
+        "for (s32 b = 0; b < sizeof(bits); b++) sums[b][THREAD] = 0;"
+        "BARRIER();"
+        "for (s64 next = BLOCK(0) % pieces * (s64)TILE + THREAD; next < width; next += (s64)pieces * TILE) {"
+        "const s32 left = (s32)min(width - next, (s64)TILE);"
+        "bits own[ITEMS];"
+        "EACH_ITEM own[u] = (from + row * width + next)[u * 256 < left ? u * 256 : 0];"
+        "EACH_ITEM if (u * 256 < left) for (s32 b = 0; b < sizeof(bits); b++) INCREMENT(&sums[b][digit(own[u], 8 * b)]);"
+        "}"
+        "BARRIER();"
+        "for (s32 b = 0; b < sizeof(bits); b++) atomicAdd(&totals[((s64)b * rows + row) * 256 + THREAD], (u64)sums[b][THREAD]);"
+        "}"))
+
+    ;; A state is a count under a tag that grows from pass to pass. It is that of its own tile at
+    ;; first, and then that of all the row's tiles up to it.
+    (define publish-text
+      '("volatile s64 *const state = states + (s64)BLOCK(0) * 256 + THREAD;"
+        "const s64 of_one = (s64)(shift / 4 + 1) << 56, of_all = of_one + (1ll << 56);"
+        "*state = (piece > 0 ? of_one : of_all) | total;"))
+
+    (define look-back-text
+      '("s64 end = total;"
+        "for (const volatile s64 *before = state - 256; piece > 0;) {"
+        "const s64 seen = *before;"
+        "if (seen >= of_one) end += seen & ((1ll << 56) - 1), before -= 256;"
+        "if (seen >= of_all) break;"
+        "}"
+        "*state = of_all | end;"
+        "bases[THREAD] = start_of_digit + end - place;"))
+
     ;; A tile is put in order in shared memory first, so that it leaves in runs. The first pass
     ;; makes the positions, and the last writes them as the result.
-    (define (move-text position-type)
+    (define (move-text position-type chained?)
       (list
        (and position-type (substitute "typedef $0 position;" position-type))
-       (substitute "KERNEL move_elements(GLOBAL bits *to, GLOBAL const bits *from, $0GLOBAL const s64 *ends, s64 width, s32 shift) {"
+       (substitute "KERNEL move_elements(GLOBAL bits *to, GLOBAL const bits *from, $0$1GLOBAL const s64 *ends, s64 width, s32 shift) {"
                    (if position-type
                        "GLOBAL position *to_positions, GLOBAL const position *positions, GLOBAL s64 *result, "
-                       ""))
+                       "")
+                   (if chained? "s64 *states, " ""))
        "SHARED union {"
        "struct {" "bits keys[TILE];" (and position-type "position positions[TILE];") "} tile;"
        "u32 peers[2048];"
@@ -86,7 +128,9 @@
        "SHARED s32 sums[256 + 16];"
        "SHARED s64 bases[256];"
        "LOAD_TILE();"
-       "const s64 end = ends[tally];"
+       (if chained?
+           "const s64 start_of_digit = row || THREAD ? ends[(s64)row * 256 + THREAD - 1] : 0;"
+           "const s64 end = ends[tally];")
        "for (s32 k = 0; k < 8; k++) {"
        "counters[k * 256 + THREAD] = 0;"
        "CLEAR_PEERS(k * 256 + THREAD);"
@@ -109,6 +153,7 @@
        "BARRIER();"
        "s32 counts[8], total = 0, place = 0;"
        "for (s32 k = 0; k < 8; k++) total += counts[k] = counters[k * 256 + THREAD];"
+       (and chained? publish-text)
        "sums[THREAD] = total;"
        "BARRIER();"
        "if (THREAD < 16) {"
@@ -126,7 +171,7 @@
        "counters[k * 256 + THREAD] = place;"
        "place += counts[k];"
        "}"
-       "bases[THREAD] = end - (THREAD == 255 ? size : place);"
+       (and (not chained?) "bases[THREAD] = end - (THREAD == 255 ? size : place);")
        "BARRIER();"
        "EACH_ITEM {"
        "rank[u] = counters[rank[u] >> 16] + (rank[u] & 65535);"
@@ -136,6 +181,7 @@
             '("position origin[ITEMS];"
               "EACH_ITEM origin[u] = shift > 0 && dealt + u * 32 < size ? (positions + first + dealt)[u * 32] : (position)start + dealt + u * 32;"
               "EACH_ITEM room.tile.positions[rank[u]] = origin[u];"))
+       (and chained? look-back-text)
        "BARRIER();"
        "EACH_ITEM if (u * 256 + THREAD < size) {"
        "const s32 k = u * 256 + THREAD;"
@@ -148,46 +194,58 @@
        "}"
        "}"))
 
-    (define (kernels-for device type position-type)
-      (define (pair-of type) `((out ,type) (in ,type)))
-      (define (kernel entry parameters text)
-        (written-kernel device entry parameters position-type
-                        (lambda ()
-                          (list (key-text type)
-                                (tile-text device (items-for-a-thread device type position-type))
-                                (text)))))
-      (values (kernel "count_digits" `((out s32) (in ,type) s64 s32) (lambda () count-text))
-              (kernel "move_elements"
-                      `(,@(pair-of type) ,@(if position-type `(,@(pair-of position-type) (out s64)) '())
-                        (in s64) s64 s32)
-                      (lambda () (move-text position-type)))))
+    ;; Blocks enough to fill any device, each with fewer elements than an s32 counts.
+    (define counting-blocks 1024)
 
     (define (radix-sort rows positions?)
       "Return the contiguous matrix ROWS with each row sorted, or the positions that sort them."
-      (define (new type) (uninitialised-array (array-shape rows) type (array-device rows)))
-      (let*-values (((width) (array-extent rows 1))
-                    ((device) (array-device rows))
-                    ((type) (array-type rows))
-                    ((position-type) (and positions? (if (< width (expt 2 30)) 's32 's64)))
-                    ((count move) (kernels-for device type position-type))
-                    ((tiles) (* (array-extent rows 0)
-                                (divide-up width (* 256 (items-for-a-thread device type position-type)))))
-                    ((counts) (uninitialised-array (* 256 tiles) 's32 device))
-                    ((result) (if positions? (list (new 's64)) '())))
+      (define height (array-extent rows 0))
+      (define width (array-extent rows 1))
+      (define device (array-device rows))
+      (define type (array-type rows))
+      (define chained? (cuda? device))
+      (define position-type (and positions? (if (< width (expt 2 30)) 's32 's64)))
+      (define items (items-for-a-thread device type position-type))
+      (define pieces (divide-up width (* 256 items)))
+      (define (launch entry text parameters . arguments)
+        (launch-written (written-kernel device entry parameters position-type
+                                        (lambda () (list (key-text type) (tile-text device items) (text))))
+                        arguments))
+      (define (scanned counts . options)
+        (let ((ends (apply array-cumulative-sum counts options)))
+          (array-free! counts)
+          ends))
+      (define (ends-in-rows)
+        (let ((totals (make-array (list (element-bytes type) (* 256 height)) 'type 's64 'device device))
+              (pieces (min pieces (divide-up counting-blocks height))))
+          (launch "count_all_digits" (lambda () total-text) `((in-out s64) (in ,type) s64 s32)
+                  totals rows width pieces 'grid (* height pieces))
+          (scanned totals 'axis 1)))
+      (define (ends-in-tiles from shift)
+        (let ((counts (uninitialised-array (* 256 height pieces) 's32 device)))
+          (launch "count_digits" (lambda () count-text) `((out s32) (in ,type) s64 s32)
+                  counts from width shift 'grid (* height pieces))
+          (scanned counts)))
+      (define (move! shift . arrays)
+        (apply launch "move_elements" (lambda () (move-text position-type chained?))
+               `((out ,type) (in ,type)
+                 ,@(if positions? `((out ,position-type) (in ,position-type) (out s64)) '())
+                 ,@(if chained? '((in-out s64)) '()) (in s64) s64 s32)
+               (append (apply append arrays) (list width shift 'grid (* height pieces)))))
+      (define (new type) (uninitialised-array (array-shape rows) type device))
+      (let ((all-ends (if chained? (list (ends-in-rows)) '()))
+            (states (if chained? (list (make-array (* 256 height pieces) 'type 's64 'device device)) '()))
+            (result (if positions? (list (new 's64)) '())))
         ;; Each list holds the array to write and then the other one.
-        (let pass ((shift 0)
+        (let pass ((byte 0)
                    (from rows)
                    (keys (list (new type) (new type)))
                    (positions (if positions? (list (new position-type) (new position-type)) '())))
-          (define (launch kernel . arrays)
-            (launch-written kernel (append arrays (list width shift 'grid tiles))))
-          (cond ((< shift (* 8 (element-bytes type)))
-                 (launch count counts from)
-                 (let ((ends (array-cumulative-sum counts)))
-                   (apply launch move (car keys) from (append positions result (list ends)))
-                   (array-free! ends))
-                 (pass (+ shift 8) (car keys) (reverse keys) (reverse positions)))
-                (positions? (apply array-free! counts (append keys positions))
-                            (car result))
-                (else (array-free! counts (car keys))
-                      from)))))))
+          (if (< byte (element-bytes type))
+              (let ((ends (if chained? (array-at (car all-ends) 0 byte) (ends-in-tiles from (* 8 byte)))))
+                (move! (* 8 byte) (list (car keys) from) positions result states (list ends))
+                (unless chained? (array-free! ends))
+                (pass (+ byte 1) (car keys) (reverse keys) (reverse positions)))
+              (begin (apply array-free! (car keys)
+                            (append all-ends states positions (if positions? (list from) '())))
+                     (if positions? (car result) from))))))))
