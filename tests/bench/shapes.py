@@ -27,7 +27,7 @@ from sweep.cases import CASES, OPERANDS
 
 WEFT = pathlib.Path(os.environ.get("WEFT_BUILD", pathlib.Path(__file__).resolve().parents[2] / "build")) / "weft"
 SIZES = {"cpu": [1003, 100003, 4000037], "gpu": [1003, 300007, 30000001]}
-SECONDS_FOR_A_BATCH = {"cpu": 0.004, "gpu": 0.001}
+SECONDS_FOR_A_BATCH = {"cpu": 0.004, "gpu": 0.0004}
 BATCHES = 5
 BEHIND = 0.95
 OUTCLASSED = set()  # (case, peer) so slow at one size that the larger ones are not worth the wait
@@ -125,7 +125,8 @@ def torch_names():
         return lambda count, kind: function(count, dtype=kinds[kind], device="cuda")
 
     return dict(np=torch, dense=lambda a: a.clone(memory_format=torch.contiguous_format),
-                cast=lambda a, kind: a.to(kinds[kind]), permute=torch.permute, sort=torch.sort,
+                cast=lambda a, kind: a.to(kinds[kind]), permute=torch.permute,
+                sort=lambda a, axis: torch.sort(a, axis).values,
                 argsort=lambda a, axis: torch.argsort(a, dim=axis, stable=True),
                 take=lambda a, places, axis: torch.index_select(a, axis, places),
                 var=lambda a, axis=None: torch.var(a, axis, correction=0),
@@ -189,9 +190,9 @@ def time_peers(cases, size, section, batch_seconds):
         reference, wait = with_operands(cupy, cases, size), cupy.cuda.runtime.deviceSynchronize
         peers = {"torch": for_torch(reference), "cupy": reference}
     for case, _, text in cases:
-        times = []
+        times, result = [], math.nan
         for peer, names in peers.items():
-            if (case, peer) in OUTCLASSED and names is not reference:
+            if (case, peer) in OUTCLASSED:
                 continue
             function = eval("lambda: " + text, names)
             try:
@@ -199,11 +200,10 @@ def time_peers(cases, size, section, batch_seconds):
             except Exception as problem:
                 if names is reference:
                     print(f"{peer} cannot run {case}: {problem}", file=sys.stderr)
-                result = math.nan
                 continue
             wait()
             times.append((median_time(function, wait, batch_seconds), peer))
-        OUTCLASSED.update((case, peer) for seconds, peer in times if seconds > 10 * min(times)[0])
+        OUTCLASSED.update((case, peer) for seconds, peer in times if seconds > 5 * min(times)[0])
         yield (*reversed(min(times, default=(math.nan, ""))), *digest(result, reference))
 
 
