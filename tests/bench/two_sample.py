@@ -112,11 +112,15 @@ def weft_figures(device, pool_path, rows):
     return [tuple(map(float, line.split())) for line in process.stdout.splitlines()]
 
 
-def compile_kernels(device, pool_path, rows):
+def compile_kernels(device, pool_path, rows, meanwhile):
     """Fill the kernel cache on all cores, so that the timed process spends its time measuring."""
-    cores = min(os.cpu_count(), 12)
+    cores = min(os.cpu_count(), 14, len(rows))
     with concurrent.futures.ThreadPoolExecutor(cores) as pool:
-        list(pool.map(lambda k: weft_figures(device, pool_path, rows[k::cores]), range(cores)))
+        jobs = [pool.submit(weft_figures, device, pool_path, rows[k::cores]) for k in range(cores)]
+        result = meanwhile()
+        for job in jobs:
+            job.result()
+    return result
 
 
 def median_seconds(peer, function, enough_seconds):
@@ -155,6 +159,7 @@ def has_one_answer(row):
 
 
 def compare(peer, gpu, rows):
+    """Print the ranked table, and return whether weft and the peer agree."""
     table = []
     for row, (seconds, summary) in rows:
         theirs, name, expected = peer_figures(peer, gpu, row)
@@ -165,7 +170,7 @@ def compare(peer, gpu, rows):
     ratios = [line[0] for line in table]
     print(f"{len(ratios)} rows, geometric mean {statistics.geometric_mean(ratios):.2f}x, "
           f"{sum(ratio < 1 for ratio in ratios)} behind")  # fmt: skip
-    sys.exit(any(line[-1] for line in table))
+    return not any(line[-1] for line in table)
 
 
 def main():
@@ -178,10 +183,14 @@ def main():
     rows = test_rows(gpu) + distance_rows(gpu) + generator_rows(gpu) + lone_rows(gpu)
     rows = [row for row in rows if re.search(options.pattern, as_scheme(row))]
     pool = np.random.default_rng(1).standard_normal(4_100_000)
+
+    def make_peer():
+        kind = two_sample_peers.PyTorch if gpu else two_sample_peers.SciPy
+        return None if options.weft_only else kind(pool)
+
     with tempfile.NamedTemporaryFile(suffix=".npy") as file:
         np.save(file.name, pool)
-        if gpu:
-            compile_kernels(options.device, file.name, rows)
+        peer = compile_kernels(options.device, file.name, rows, make_peer) if gpu and rows else make_peer()
         ours = weft_figures(options.device, file.name, rows)
     compared = []
     for row, figures in zip(rows, ours):
@@ -191,8 +200,7 @@ def main():
             compared.append((row, figures))
     if gpu and re.search(options.pattern, "workload"):
         time_workload(options.device)
-    if compared:
-        compare((two_sample_peers.PyTorch if gpu else two_sample_peers.SciPy)(pool), gpu, compared)
+    sys.exit(bool(compared) and not compare(peer, gpu, compared))
 
 
 if __name__ == "__main__":
