@@ -381,7 +381,7 @@ weft_rt_status weft_view_check_writable(const weft_view *view);
 weft_rt_status weft_copy_direct(weft_stream *stream, const weft_view *to, const weft_view *from);
 weft_rt_status weft_stage(weft_stream *stream, const weft_view *to, const weft_view *from);
 
-/* ---- kernel.c, cache.c, own_kernels.c ---- */
+/* ---- kernel.c, cache.c, own_kernels.c, copy_kernels.c ---- */
 
 struct weft_kernel {
     weft_device *device;
@@ -409,6 +409,9 @@ weft_rt_status weft_own_kernel(weft_device *device, int which, const char *entry
 /* Launch BLOCKS blocks, or as many as a grid holds: each kernel loops. */
 weft_rt_status weft_own_launch(weft_stream *stream, weft_kernel *kernel, int64_t blocks,
                                const weft_argument *arguments, int argument_count);
+/* For a kernel that does not loop: memory ends long before the grid does. */
+weft_rt_status weft_own_launch_all(weft_stream *stream, weft_kernel *kernel, int64_t blocks,
+                                   const weft_argument *arguments, int argument_count);
 /* Kernel text written as C tokens. */
 #define WEFT_KERNEL_TEXT(...) #__VA_ARGS__
 
