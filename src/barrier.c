@@ -33,14 +33,15 @@ void weft_c_stack_check_slowly(weft_vm *vm)
 
 /* Barriers */
 
-/* The compiler's own pair saves three words and calls nothing, but sanitizers cannot follow it. */
+/* The compiler's own pair saves three words and calls nothing, but sanitizers cannot follow it.
+ * ThreadSanitizer cannot follow _longjmp either. */
 #if defined __x86_64__ && !defined __clang__ && !defined __SANITIZE_ADDRESS__ &&                   \
     !defined __SANITIZE_THREAD__
 #define SET_JUMP(point) __builtin_setjmp((void **)(point))
 #define JUMP_TO(point) __builtin_longjmp((void **)(point), 1)
 #else
-#define SET_JUMP(point) _setjmp(point)
-#define JUMP_TO(point) _longjmp(point, 1)
+#define SET_JUMP(point) setjmp(point)
+#define JUMP_TO(point) longjmp(point, 1)
 #endif
 
 void weft_vm_leave(weft_vm *vm, weft_outcome outcome, weft_value result)
