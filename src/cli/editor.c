@@ -55,7 +55,9 @@ enum { KEPT_ENTRIES = 2000, BLINK_MILLISECONDS = 400, SIGNAL_CHECK_MILLISECONDS 
 static struct {
     char history_path[4096]; /* empty for none */
     int margin;              /* the width of the prompt */
-    weft_value names;        /* weft_editor_read keeps it alive */
+    weft_vm *vm;
+    weft_value list_names; /* the caller of weft_editor_read keeps it alive */
+    weft_value names;      /* its result, which `complete' keeps alive */
     char *line;
     bool finished;
 } editor;
@@ -229,7 +231,11 @@ static char **complete(const char *prefix, int start, int end)
     bool in_string = outline_to(start).quote;
     RL(rl_attempted_completion_over) = !in_string;
     RL(rl_completion_append_character) = RL(rl_line_buffer)[0] == ',' && start == 0 ? ' ' : '\0';
-    return in_string ? NULL : RL(rl_completion_matches)(prefix, next_name);
+    weft_value names;
+    if (in_string || weft_vm_call(editor.vm, editor.list_names, 0, NULL, &names) != WEFT_RETURNED)
+        return NULL;
+    editor.names = names;
+    return RL(rl_completion_matches)(prefix, next_name);
 }
 
 static void load_history(void)
@@ -331,10 +337,11 @@ static void abandon(void)
     RL(rl_callback_handler_remove)();
 }
 
-weft_value weft_editor_read(weft_vm *vm, const char *prompt, weft_value names)
+weft_value weft_editor_read(weft_vm *vm, const char *prompt, weft_value list_names)
 {
     editor.margin = (int)strlen(prompt);
-    editor.names = names;
+    editor.vm = vm;
+    editor.list_names = list_names;
     editor.finished = false;
     RL(rl_callback_handler_install)(prompt, finish);
     while (!editor.finished) {

@@ -8,8 +8,9 @@
 const char *weft_editor_open(void);
 
 /* Let the user edit until the input is whole expressions, and give it as a string; the eof object
- * for Ctrl-D, and #f for Ctrl-C. NAMES is a list of the symbols that Tab completes. */
-weft_value weft_editor_read(weft_vm *vm, const char *prompt, weft_value names);
+ * for Ctrl-D, and #f for Ctrl-C. LIST_NAMES is a thunk that lists the symbols that Tab completes.
+ */
+weft_value weft_editor_read(weft_vm *vm, const char *prompt, weft_value list_names);
 
 /* The terminal's width. */
 int weft_editor_columns(void);

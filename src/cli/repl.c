@@ -62,7 +62,7 @@ static bool open_editor(void)
 void weft_repl_run(weft_vm *vm)
 {
     static const weft_primitive services[] = {
-        {edit, 2, 2, "edit", "prompt names", "", false},
+        {edit, 2, 2, "edit", "prompt list-names", "", false},
         {columns, 0, 0, "columns", "", "", false},
         {sample, 1, 1, "sample", "on?", "", false},
         {restore, 0, 0, "restore", "", "", false},

@@ -34,7 +34,7 @@
     (define (next-form)
       (let ((form (read-form)))
         (if (and edit (eof-object? form))
-            (let ((typed (begin (fresh-line) (edit prompt (names-to-complete)))))
+            (let ((typed (begin (fresh-line) (edit prompt names-to-complete))))
               (set! input (open-input-string (if (string? typed) typed "")))
               (if (eof-object? typed) typed (next-form)))
             form)))
