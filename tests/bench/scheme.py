@@ -1,13 +1,14 @@
-"""The evaluator beside Guile 3: the workloads of scheme.scm, and large programs.
+"""The evaluator beside Guile 3: the workloads of scheme.scm, large programs, and the REPL on a terminal.
 
 Usage: scheme.py [PART-OF-NAME ...]. A figure is the best of three runs, or of as many as start within
-0.4 s, and the two implementations must agree on every result. Guile compiles the workloads and has its JIT. It interprets the programs,
+0.3 s, and the two implementations must agree on every result. Guile compiles the workloads and has its JIT. It interprets the programs,
 which its compiler would take minutes over. A program is timed as a whole process, less an empty one,
 and weft also runs it once at ten times the size."""
 
 import math
 import os
 import pathlib
+import select
 import subprocess
 import sys
 import tempfile
@@ -89,6 +90,15 @@ PROGRAMS = {
                            + each(n, "(define (f n) (+ n {i})) (define (g{i}) (run 300)) (set! x (g{i}))") + "(display x)"),
 }
 
+# What is pasted at the first prompt, and the last result. Guile's REPL is set up to be at its quickest.
+PASTES = {
+    "terminal-start": ("(+ 555000 1)\n", b"555001"),
+    "terminal-forms": (each(500, "(define (f{i} x) (+ x {i}))") + "\n(f7 555000)\n", b"555007"),
+    "terminal-long-form": ("(+ 555000\n" + each(999, "(* 1 1)") + ")\n", b"555999"),
+}
+GUILE_SETTINGS = """(use-modules (ice-9 readline) (system repl common))
+                    (readline-set! bounce-parens 0) (activate-readline) (repl-default-option-set! 'interp #t)"""
+
 
 class Bench:
     def __init__(self, folder):
@@ -111,7 +121,7 @@ class Bench:
 
     def repeat(self, command, source=os.devnull, count=3):
         runs = [self.run(command, source)]
-        while len(runs) < count and sum(seconds for _, seconds, _ in runs) < 0.4:
+        while len(runs) < count and sum(seconds for _, seconds, _ in runs) < 0.3:
             runs.append(self.run(command, source))
         return runs
 
@@ -152,6 +162,37 @@ class Bench:
             self.rows.append((name, ours, theirs - their_start,
                               f"{1000 * (larger - our_start):10.1f}{peak / 1e6:8.0f}"))
 
+    def paste(self, program, text, result):
+        """The seconds from the start of PROGRAM until it shows RESULT."""
+        terminal, inner = os.openpty()
+        os.set_blocking(terminal, False)
+        settings = {"HOME": str(self.folder), "TERM": "xterm", "INPUTRC": os.devnull, "WEFT_HISTORY": "history"}
+        start, shown = time.perf_counter(), b""
+        child = subprocess.Popen([program], stdin=inner, stdout=inner, stderr=inner, cwd=self.folder,
+                                 env={**self.environment, **settings}, start_new_session=True)
+        try:
+            while result not in shown[-8192:]:
+                readable, writable, _ = select.select([terminal], [terminal] * bool(text and b"> " in shown), [], 10)
+                if not readable and not writable:
+                    sys.exit(f"{program} does not show {result}")
+                if writable:
+                    text = text[os.write(terminal, text):]
+                if readable:
+                    shown += os.read(terminal, 4096)
+            return time.perf_counter() - start
+        finally:
+            child.kill()
+            child.wait()
+            os.close(terminal)
+            os.close(inner)
+
+    def terminals(self, wanted):
+        self.script(".guile", GUILE_SETTINGS)
+        for name in filter(wanted, PASTES):
+            text, result = PASTES[name]
+            self.rows.append((name, *(min(self.paste(program, text.encode(), result) for _ in range(3))
+                                      for program in (os.path.abspath(WEFT), "guile")), ""))
+
     def report(self):
         print(f"{'':26}{'weft ms':>10}{'Guile ms':>10}{'ratio':>8}{'10x: ms':>10}{'MB':>8}")
         for name, ours, theirs, larger in sorted(self.rows, key=lambda row: row[2] / row[1]):
@@ -170,4 +211,5 @@ if __name__ == "__main__":
         bench = Bench(scratch)
         bench.workloads(is_wanted)
         bench.programs(is_wanted)
+        bench.terminals(is_wanted)
         bench.report()
