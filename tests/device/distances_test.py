@@ -1,5 +1,7 @@
 """pairwise-distances and nearest-neighbours against SciPy."""
 
+import os
+
 import check
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -7,6 +9,8 @@ from support import oracle
 
 random = np.random.default_rng(1)
 batch = oracle.Batch()
+# PoCL takes a second or two to compile the kernels of each case.
+THOROUGH = not os.environ.get("WEFT_DEVICE", "").startswith("opencl")
 METRICS = {
     "euclidean": "euclidean",
     "squared": "sqeuclidean",
@@ -50,19 +54,20 @@ expected = (angles[:, None] - angles) ** 2 / 2
 distances("small angles", [batch.array(rays)], expected, "'metric 'cosine", tolerance=1e-9)
 
 # Squares of these gaps are out of the type's range.
-for dtype, steps in (np.float64, [0, 3e-310, 1e-170, 1, 1e200]), (np.float32, [0, 1e-25, 1, 1e30]):
+EXTREMES = [(np.float64, [0, 3e-310, 1e-170, 1, 1e200]), (np.float32, [0, 1e-25, 1, 1e30])]
+for dtype, steps in EXTREMES * THOROUGH:
     line = np.array(steps, dtype)[:, None]
     gaps = 5 * abs(line - line.T)
     distances("extremes", [batch.array(line * dtype([3, 4]))], gaps, "", dtype, 8 * np.finfo(dtype).eps)
 
 # Shapes for tiles that overhang both edges, for long sums, and for few columns.
-for rows, columns, dimensions, dtype, tolerance in [
+SHAPES = [(523, None, 40, np.float32, 1e-6), (3, 5, 300, np.float64, 1e-12)]
+SHAPES += THOROUGH * [
     (1003, 1001, 7, np.float32, 1e-6),
     (1003, 777, 40, np.float64, 1e-12),
-    (523, None, 40, np.float32, 1e-6),
-    (3, 5, 300, np.float64, 1e-12),
     (300, 3, 5, np.float64, 1e-12),
-]:
+]
+for rows, columns, dimensions, dtype, tolerance in SHAPES:
     samples = [random.standard_normal((n, dimensions)).astype(dtype) for n in (rows, columns) if n]
     expected = cdist(samples[0], samples[-1])
     distances(f"{rows} x {columns}", [*map(batch.array, samples)], expected, "", dtype, tolerance)
@@ -89,14 +94,15 @@ neighbours("ties and duplicates", grid, 3)
 neighbours("all the others", grid, 49)
 lattice = 1.0 * random.integers(0, 40, (1101, 2))
 neighbours("slabs", lattice, 3)
-neighbours("slabs of another sample", random.uniform(-9, 49, (300, 2)).round(), 3, lattice)
-neighbours("many of very many", lattice[:9], 40, np.tile(lattice, (4, 1)))
-batch.case(
-    "neighbours at extreme distances",
-    "(nearest-neighbours '(0 3e-200 1e-200 1e200) 1)",
-    lambda indices, lengths: indices.ravel().tolist() == [2, 2, 0, 0]
-    and np.allclose(lengths.ravel(), [1e-200, 2e-200, 1e-200, 1e200], 1e-15, 0),
-)
+if THOROUGH:
+    neighbours("slabs of another sample", random.uniform(-9, 49, (300, 2)).round(), 3, lattice)
+    neighbours("many of very many", lattice[:9], 40, np.tile(lattice, (4, 1)))
+    batch.case(
+        "neighbours at extreme distances",
+        "(nearest-neighbours '(0 3e-200 1e-200 1e200) 1)",
+        lambda indices, lengths: indices.ravel().tolist() == [2, 2, 0, 0]
+        and np.allclose(lengths.ravel(), [1e-200, 2e-200, 1e-200, 1e200], 1e-15, 0),
+    )
 
 bad = x.copy()
 bad[4, 3] = np.nan

@@ -68,19 +68,6 @@
   (test-equal "smaller null values" 0.1
     (only 'p-value (two-sample-test x (array+ y 5) 'null-generator (constant -5) 'permutations 9))))
 
-;; One value in ten is 1e30 times the others, and must not make those count as equal.
-(define (wild-samples shift)
-  (values (array* x (if (zero? (random-integer 10)) 1e30 1)) (array+ y shift)))
-
-(test-assert "heavy tails under a null generator"
-  (< (only 'p-value (two-sample-test x (array+ y 5) 'seed 1 'permutations 99
-                                     'null-generator (lambda (x y) (wild-samples 0))))
-     0.25))
-(test-assert "heavy tails in a pool"
-  (> (only 'power (power-study (lambda () (wild-samples 5)) 'method 'pooled 'replicates 99
-                               'levels '(0.25) 'seed 1))
-     0.95))
-
 ;; Bad input
 
 (define (with-element sample row column value)

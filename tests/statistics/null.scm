@@ -1,5 +1,5 @@
 ;;; Under the null, every split is equally likely and tests reject at their level.
-(import (scheme base) (scheme inexact) (srfi 1) (srfi 64) (srfi 69) (srfi 151) (weft array)
+(import (scheme base) (scheme inexact) (srfi 1) (srfi 27) (srfi 64) (srfi 69) (srfi 151) (weft array)
         (weft statistics) (only (weft statistics scratch) with-scope)
         (only (weft statistics labels) make-labels) (support two-sample))
 
@@ -65,5 +65,19 @@
 (check-rates "pooled" random-normal continuous 'method 'pooled)
 (check-rates "null generator" random-normal continuous
              'null-generator (lambda (x y) (values (random-normal '(25 2)) (random-normal '(35 2)))))
+
+;; One dataset in ten is 1e30 times the others, and must not make their values count as equal.
+(let ((x (random-normal '(40 3) 'seed 1)) (y (random-normal '(50 3) 'seed 2)))
+  (define (wild-samples shift)
+    (values (array* x (if (zero? (random-integer 10)) 1e30 1)) (array+ y shift)))
+  (define (only name rows) (cdr (assq name (car rows))))
+  (test-assert "heavy tails under a null generator"
+    (< (only 'p-value (two-sample-test x (array+ y 5) 'seed 1 'permutations 99
+                                       'null-generator (lambda (x y) (wild-samples 0))))
+       0.25))
+  (test-assert "heavy tails in a pool"
+    (> (only 'power (power-study (lambda () (wild-samples 5)) 'method 'pooled 'replicates 99
+                                 'levels '(0.25) 'seed 1))
+       0.95)))
 
 (test-end "the null")
