@@ -252,6 +252,8 @@ RETURN:
     result = RIGHT;
     goto leave;
 PRIMITIVE:
+    if (ip->c > 1 && (weft_is_flonum(B) || weft_is_flonum(frame[ip->b + 1])))
+        ip->flags |= WEFT_FLAG_SAW_FLONUM;
     SAVE();
     return (handover){run_primitive, WEFT_VOID};
 JUMP:

@@ -128,7 +128,7 @@ static bool order(x86_translator *state, const ordering *how)
     x86_assembler *out = &state->out;
     const weft_step *step = state->step;
     int operands[MOST_OPERANDS];
-    if (step->c < 2 || step->c > MOST_OPERANDS)
+    if (step->c < 2 || step->c > MOST_OPERANDS || (step->flags & WEFT_FLAG_SAW_FLONUM))
         return false;
     for (unsigned i = 0; i < step->c; i++)
         if (state->slots[step->b + i].fact.kind == KIND_FLONUM)
