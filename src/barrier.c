@@ -67,6 +67,9 @@ void weft_throw(weft_vm *vm, weft_value object)
     bool nothing_to_run = vm->handlers == WEFT_NIL && vm->winds == vm->barrier->winds;
     if (nothing_to_run || vm->hooks[WEFT_HOOK_RAISE] == WEFT_FALSE)
         weft_vm_leave(vm, WEFT_RAISED, object);
+    /* A stack that could not grow would fail the handler in the same way, again and again. */
+    if (object == vm->out_of_memory)
+        weft_stack_abandon(vm);
     throw_to(vm, vm->hooks[WEFT_HOOK_RAISE], object);
 }
 

@@ -74,6 +74,12 @@ static void reset(weft_vm *vm)
     vm->frame = vm->stack_base + 1;
 }
 
+void weft_stack_abandon(weft_vm *vm)
+{
+    vm->segments = NULL;
+    reset(vm);
+}
+
 void weft_stack_begin(weft_vm *vm)
 {
     weft_value *top = vm->frame ? weft_stack_top(vm) : vm->stack_base;
@@ -137,9 +143,7 @@ static void check_depth(weft_vm *vm)
                                       vm->stack_limit_bytes >> 10);
     weft_error *error = weft_error_of(vm, weft_string_from_c(vm, message), WEFT_NIL);
     error->kind = weft_intern(vm, "memory");
-    /* Nothing returns from this error, so its handlers get the whole stack. */
-    vm->segments = NULL;
-    reset(vm);
+    weft_stack_abandon(vm);
     weft_throw(vm, weft_object(error));
 }
 

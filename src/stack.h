@@ -18,6 +18,9 @@ extern const weft_instruction weft_stack_bottom;
 void weft_stack_begin(weft_vm *vm);
 /* Go back to the stack from BASE to END, which was in use before that. */
 void weft_stack_end(weft_vm *vm, weft_value *base, weft_value *end, bool returned);
+/* Drop every frame, before raising an error that nothing returns from: its handlers get the room.
+ */
+void weft_stack_abandon(weft_vm *vm);
 /* Set vm->stack_limit from vm->stack_end and vm->requests. */
 void weft_stack_set_limit(weft_vm *vm);
 /* What weft_stack_reserve does when the array is too small. */

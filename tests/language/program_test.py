@@ -137,6 +137,9 @@ prints("endless recursion", '"stack overflo"' * 2 + "3",
        BASE + "(define (f) (+ 1 (f)))" + CATCH.format("(f)") * 2 + "(write (+ 1 2))")
 prints("endless recursion past a guard at each level meets the stack's limit before the heap's", '"stack overflo"',
        BASE + "(define (f) (+ 1 (guard (x (#f 1)) (f))))" + CATCH.format("(f)"), "--heap-limit", "700M")
+for call in "(f)", "(dynamic-wind list f list)":
+    prints("endless recursion in a heap that is smaller than the stack's limit", '"out of memory"' * 2,
+           BASE + f"(define (f) (+ 1 {call}))" + CATCH.format("(f)") * 2, "--heap-limit", "24M")
 prints("garbage does not spread over all that the heap may have", "3000000", BASE + """
 (define kept (make-list 2000000 0)) (define last #f)
 (do ((i 0 (+ i 1))) ((= i 8000000)) (set! last (cons i kept)) (when (zero? (modulo i 200)) (set! kept last)))
