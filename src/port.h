@@ -40,10 +40,11 @@ typedef struct weft_channel {
     size_t capacity;
     size_t line; /* both from 0; output keeps only whether COLUMN is 0 */
     size_t column;
-    bool at_end;      /* the device has reported an end that the program has not yet seen */
-    bool skips_bom;   /* nothing has been read yet from this text */
-    bool erases_line; /* the terminal's line has text that is to go before the next write */
-    int failure;      /* the errno value of a write that lost data */
+    uint8_t last_done; /* of input: the byte before DONE, which may have left the buffer */
+    bool at_end;       /* the device has reported an end that the program has not yet seen */
+    bool skips_bom;    /* nothing has been read yet from this text */
+    bool erases_line;  /* the terminal's line has text that is to go before the next write */
+    int failure;       /* the errno value of a write that lost data */
     const weft_port_device *device; /* NULL in memory */
     void *data;
     weft_replacement file; /* its descriptor is -1 unless this is a file */

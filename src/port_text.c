@@ -10,18 +10,23 @@ enum { PIECE_BYTES = 256 };
 /* Sixteen bytes that the compiler handles at once. */
 typedef uint8_t byte_lanes __attribute__((vector_size(16), aligned(1)));
 
-static size_t count_newlines(const uint8_t *from, const uint8_t *end)
+/* CRLF counts once, at its CR. Of vectors it gives -1 in each lane where a line ends. */
+#define ENDS_LINE(before, byte) (((byte) == '\r') | (((byte) == '\n') & ((before) != '\r')))
+
+/* The byte before FROM is read too. */
+static size_t count_line_ends(const uint8_t *from, const uint8_t *end)
 {
     size_t count = 0;
     while (end - from >= PIECE_BYTES) {
         byte_lanes sums = {0};
         for (int i = 0; i < PIECE_BYTES / 16; i++, from += 16)
-            sums -= (byte_lanes)(*(const byte_lanes *)from == '\n');
+            sums -=
+                (byte_lanes)ENDS_LINE(*(const byte_lanes *)(from - 1), *(const byte_lanes *)from);
         for (int i = 0; i < 16; i++)
             count += sums[i];
     }
-    while (from < end)
-        count += *from++ == '\n';
+    for (; from < end; from++)
+        count += ENDS_LINE(from[-1], *from);
     return count;
 }
 
@@ -29,11 +34,15 @@ void weft_port_locate(weft_port *port)
 {
     weft_channel *channel = port->channel;
     const uint8_t *from = channel->at;
+    if (from == channel->done)
+        return;
     size_t columns = 0;
-    for (; from > channel->done && from[-1] != '\n'; from--)
+    for (; from > channel->done && from[-1] != '\n' && from[-1] != '\r'; from--)
         columns += (from[-1] & 0xc0) != 0x80;
     channel->column = from > channel->done ? columns : channel->column + columns;
-    channel->line += count_newlines(channel->done, from);
+    channel->line +=
+        ENDS_LINE(channel->last_done, *channel->done) + count_line_ends(channel->done + 1, from);
+    channel->last_done = channel->at[-1];
     channel->done = channel->at;
 }
 

@@ -86,6 +86,10 @@ def scripts():
     gives("empty script", weft(save("s.scm", "")), 0, "")
     windows = b'\xef\xbb\xbf; caf\xe9\r\n(write "a\r\nb")\r\n(car 0)\r\n'
     gives("BOM and CRLF", weft(save("s.scm", windows)), 70, '"a\\nb"', "s.scm:4:1: car")
+    for ending in "\r", "\r\n", "\n":
+        # Some line's end straddles the edge of the port's buffer, and of each piece that is counted at once.
+        lines = [";"] * 70000 + ['"a', 'b"', " (car 0)"]
+        gives(f"lines that end in {ending!r}", weft(save("s.scm", ending.join(lines).encode())), 70, "", "s.scm:70003:2: car")
     gives("UTF-16", weft(save("s.scm", "(display 1)".encode("utf-16"))), 70, "", "UTF-8")
     unbalanced = "(display 1)\n(define (f x)\n  (+ x 1)\n\n(define (g) 2)\n"
     result = weft(save("s.scm", unbalanced))
