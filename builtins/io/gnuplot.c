@@ -6,17 +6,24 @@
 #include "src/primitive.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { DATA_FILENO = 3, STREAMS = 4, POLL_MICROSECONDS = 1000 };
+enum {
+    DATA_FILENO = 3,
+    STREAMS = 4,
+    LIFELINE = STREAMS,
+    FILES = STREAMS + 2,
+    POLL_MICROSECONDS = 1000
+};
 
 typedef struct child {
-    pid_t id; /* 0 unless it is running */
-    int files[STREAMS];
+    pid_t id;         /* 0 unless it is running */
+    int files[FILES]; /* the streams, and the two ends of a pipe */
 } child;
 
 static void destroy_child(void *data)
@@ -24,7 +31,7 @@ static void destroy_child(void *data)
     child *process = data;
     if (process->id && kill(process->id, SIGKILL) == 0)
         (void)waitpid(process->id, NULL, 0);
-    for (int i = 0; i < STREAMS; i++)
+    for (int i = 0; i < FILES; i++)
         if (process->files[i] >= 0)
             (void)close(process->files[i]);
     free(process);
@@ -43,25 +50,37 @@ static bool fill(int file, const char *bytes, size_t count)
     return true;
 }
 
+/* However this process ends, its end of the pipe closes, and the kernel then sends SIGIO to the
+ * child's group, which dies of it. */
+static void end_with_parent(const child *process)
+{
+    (void)fcntl(process->files[LIFELINE], F_SETOWN, -process->id);
+    (void)fcntl(process->files[LIFELINE], F_SETFL, O_ASYNC);
+}
+
 /* Give an errno value. */
 static int start(child *process, const char *script, const void *data, size_t data_bytes)
 {
     for (int i = 0; i < STREAMS; i++)
         if ((process->files[i] = memfd_create("gnuplot", MFD_CLOEXEC)) < 0)
             return errno;
-    if (!fill(process->files[STDIN_FILENO], script, strlen(script)) ||
+    if (pipe2(process->files + LIFELINE, O_CLOEXEC) != 0 ||
+        !fill(process->files[STDIN_FILENO], script, strlen(script)) ||
         !fill(process->files[DATA_FILENO], data, data_bytes))
         return errno;
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
-    for (int i = 0; i < STREAMS; i++)
+    for (int i = 0; i <= LIFELINE; i++)
         posix_spawn_file_actions_adddup2(&actions, process->files[i], i);
     char *words[] = {"gnuplot", "--default-settings", NULL};
     pid_t id;
     int error = weft_rt_spawn(words, &actions, &id);
     posix_spawn_file_actions_destroy(&actions);
-    process->id = error ? 0 : id;
-    return error;
+    if (error)
+        return error;
+    process->id = id;
+    end_with_parent(process);
+    return 0;
 }
 
 /* Where a host has its children reaped for it, the output alone shows success. */
@@ -98,7 +117,7 @@ WEFT_PRIMITIVE(
     child *process = malloc(sizeof *process);
     if (!process)
         weft_raise_with(vm, "memory", NULL, "out of memory", 0, NULL);
-    *process = (child){.files = {-1, -1, -1}};
+    *process = (child){.files = {[0 ... FILES - 1] = -1}};
     weft_foreign_attach(vm, handle, process, 0);
     int error = start(process, script, weft_bytes(numbers), weft_length(numbers) * sizeof(double));
     if (error)

@@ -1,8 +1,11 @@
 """Plots: what is drawn, that labels stay text, and that a failure leaves the file alone."""
 
+import os
 import pathlib
+import select
 import shutil
 import struct
+import subprocess
 import tempfile
 import xml.etree.ElementTree
 
@@ -22,6 +25,16 @@ def texts(name):
     root = xml.etree.ElementTree.parse(FOLDER / name).getroot()
     return ["".join(node.itertext()).strip() for node in root.iter("{http://www.w3.org/2000/svg}text")]
 
+
+# A stand-in that never ends holds a pipe open for as long as it lives.
+(FOLDER / "slow").mkdir()
+(FOLDER / "slow/gnuplot").write_text(f"#!/bin/sh\nexec {shutil.which('sleep')} 30 >alive\n")
+(FOLDER / "slow/gnuplot").chmod(0o755)
+os.mkfifo(FOLDER / "alive")
+with subprocess.Popen([check.WEFT, "--device", "cpu", "-e", f"(plot {LINE})"], cwd=FOLDER, env={**os.environ, "PATH": str(FOLDER / "slow")}) as process:
+    with open(FOLDER / "alive") as alive:
+        process.kill()
+        check.that("gnuplot ends when weft is killed", select.select([alive], [], [], 10)[0])
 
 check.contains("no gnuplot", run(f"(plot {LINE})", env={"PATH": str(FOLDER)}).stderr, "install gnuplot")
 for program, message in [
