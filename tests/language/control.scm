@@ -185,5 +185,14 @@
   (let ((before (collect-garbage)))
     (do ((i 0 (+ i 1))) ((= i 3000)) (string->symbol (string-append (make-string 5000 #\x) (number->string i))))
     (< (- (collect-garbage) before) 5000000)))
+(test-assert "short ones too, and those that are kept stay themselves"
+  (let ((before (collect-garbage)) (name (lambda (i) (string-append "symbol-" (number->string i)))))
+    (do ((i 0 (+ i 1))
+         (kept '() (let ((symbol (string->symbol (name i))))
+                     (if (zero? (modulo i 997)) (cons (cons i symbol) kept) kept))))
+        ((= i 300000)
+         (and (< (- (collect-garbage) before) 12000000)
+              (equal? (map cdr kept) (map (lambda (entry) (string->symbol (name (car entry)))) kept))))
+      (when (zero? (modulo i 50000)) (collect-garbage)))))
 
 (test-end "control")
