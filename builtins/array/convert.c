@@ -120,9 +120,19 @@ static bool widen_directly(void *to, weft_dtype type, const void *from, weft_enc
         EACH(int32_t, to, int16_t, from, x);
     else if (type == WEFT_S32 && encoding.kind == 'u' && encoding.bytes == 2)
         EACH(int32_t, to, uint16_t, from, x);
+    else if (type == WEFT_S64 && encoding.kind == 'u' && encoding.bytes == 4)
+        EACH(int64_t, to, uint32_t, from, x);
     else
         return false;
     return true;
+}
+
+static bool fit_signed(const uint64_t *numbers, size_t count)
+{
+    uint64_t seen = 0;
+    for (size_t i = 0; i < count; i++)
+        seen |= numbers[i];
+    return seen <= INT64_MAX;
 }
 
 static bool convert_block(void *to, weft_dtype type, void *from, weft_encoding encoding,
@@ -132,6 +142,11 @@ static bool convert_block(void *to, weft_dtype type, void *from, weft_encoding e
     int parts = encoding.kind == 'c' ? 2 : 1;
     if (encoding.swapped)
         swap_bytes(from, encoding.bytes / parts, count * (size_t)parts);
+    if (encoding.kind == 'u' && encoding.bytes == 8) {
+        if (!fit_signed(from, count))
+            return false;
+        encoding.kind = 'i';
+    }
     if (kind == encoding.kind && kind != 'b' && weft_dtype_size(type) == (size_t)encoding.bytes) {
         if (to != from)
             memcpy(to, from, count * (size_t)encoding.bytes);
@@ -147,10 +162,6 @@ static bool convert_block(void *to, weft_dtype type, void *from, weft_encoding e
     } else {
         int64_t integers[BLOCK];
         load_integers(integers, from, encoding, count);
-        if (encoding.kind == 'u' && encoding.bytes == 8)
-            for (size_t i = 0; i < count; i++)
-                if (integers[i] < 0)
-                    return false;
         if (kind != 'f' && kind != 'c') {
             store_integers(to, type, integers, count);
             return true;
