@@ -67,6 +67,19 @@ CONTROL_PRIMITIVE(
     return WEFT_TAIL_CALL;
 }
 
+CONTROL_PRIMITIVE(suspend, "%suspend!", "pair procedure value", 3, 3,
+                  "Store the current continuation in the car of PAIR, and call PROCEDURE on VALUE.")
+{
+    weft_value pair = weft_arg_pair(vm, argv, 0), procedure = weft_arg_procedure(vm, argv, 1);
+    weft_value value = argv[2];
+    weft_value continuation = weft_continuation_new(vm, 4);
+    weft_car(pair) = continuation;
+    vm->frame[0] = procedure;
+    vm->frame[1] = value;
+    vm->argument_count = 1;
+    return WEFT_TAIL_CALL;
+}
+
 static weft_value arg_continuation(weft_vm *vm, const weft_value *argv)
 {
     if (!weft_is_continuation(argv[0]))

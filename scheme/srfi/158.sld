@@ -14,6 +14,6 @@
           make-accumulator count-accumulator list-accumulator reverse-list-accumulator
           vector-accumulator reverse-vector-accumulator vector-accumulator! string-accumulator
           bytevector-accumulator bytevector-accumulator! sum-accumulator product-accumulator)
-  (import (scheme base) (weft base arguments) (only (srfi 4) list->u8vector)
+  (import (scheme base) (weft base arguments) (only (weft primitives) %suspend!) (only (srfi 4) list->u8vector)
           (only (srfi 1) circular-list drop-right last))
   (include "158/generators.scm" "158/consumers.scm"))

@@ -49,20 +49,15 @@ below, and the step, 1."
 
 (define (make-coroutine-generator procedure)
   "Return a generator of what PROCEDURE gives to its argument, a procedure that suspends it."
-  (define return #f)
-  (define (yield item)
-    (call/cc (lambda (continue)
-               (set! resume continue)
-               (return item))))
-  (define resume
-    (lambda (ignored)
-      (procedure yield)
-      (set! resume (lambda (ignored) eof))
-      (return eof)))
-  (lambda ()
-    (call/cc (lambda (caller)
-               (set! return caller)
-               (resume (if #f #f))))))
+  ;; The car of each is where that side goes on.
+  (define consumer (list #f))
+  (define producer
+    (list (lambda (ignored)
+            (procedure yield)
+            (set-car! producer (lambda (ignored) eof))
+            ((car consumer) eof))))
+  (define (yield item) (%suspend! producer (car consumer) item))
+  (lambda () (%suspend! consumer (car producer) (if #f #f))))
 
 (define (make-for-each-generator for-each collection)
   "Return a generator of the items that (FOR-EACH procedure COLLECTION) visits."
