@@ -60,10 +60,7 @@ WEFT_PRIMITIVE(symbol_to_string, "symbol->string", "symbol", 1, 1,
 WEFT_PRIMITIVE(string_to_symbol, "string->symbol", "string", 1, 1,
                "Return the symbol whose name is STRING.")
 {
-    weft_value string = weft_arg_string(vm, argv, 0);
-    size_t bytes = weft_length(string);
-    const char *name = weft_string_characters(string);
-    if (weft_string_is_wide(string) || !weft_is_ascii(name, bytes))
-        name = weft_string_to_utf8(vm, string, &bytes);
+    size_t bytes;
+    const char *name = weft_string_utf8_view(vm, weft_arg_string(vm, argv, 0), &bytes);
     return weft_intern_bytes(vm, name, bytes, true);
 }

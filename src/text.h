@@ -100,4 +100,13 @@ static inline bool weft_string_equal(weft_value left, weft_value right)
 
 bool weft_is_ascii(const void *text, size_t bytes);
 
+/* STRING in UTF-8 with no final zero byte: its own characters if they are ASCII, or else a copy. */
+static inline const char *weft_string_utf8_view(weft_vm *vm, weft_value string, size_t *bytes)
+{
+    *bytes = weft_length(string);
+    return !weft_string_is_wide(string) && weft_is_ascii(weft_string_characters(string), *bytes)
+               ? weft_string_characters(string)
+               : weft_string_to_utf8(vm, string, bytes);
+}
+
 #endif

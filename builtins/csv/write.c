@@ -23,21 +23,14 @@ static char *format_real(char *out, double number, bool is_single)
            (is_single ? weft_float_to_text((float)number, out) : weft_double_to_text(number, out));
 }
 
-static char *format_integer(char *out, int64_t number)
-{
-    char digits[WEFT_WORD_TEXT_BYTES], *end = digits + sizeof digits;
-    const char *start = weft_integer_before(end, number, 10);
-    return mempcpy(out, start, (size_t)(end - start));
-}
-
 static char *format_element(char *out, weft_dtype type, const void *data, int64_t index)
 {
     switch (type) {
     case WEFT_F64: return format_real(out, ((const double *)data)[index], false);
     case WEFT_F32: return format_real(out, ((const float *)data)[index], true);
-    case WEFT_S64: return format_integer(out, ((const int64_t *)data)[index]);
-    case WEFT_S32: return format_integer(out, ((const int32_t *)data)[index]);
-    default: return format_integer(out, ((const uint8_t *)data)[index]);
+    case WEFT_S64: return weft_integer_after(out, ((const int64_t *)data)[index]);
+    case WEFT_S32: return weft_integer_after(out, ((const int32_t *)data)[index]);
+    default: return weft_integer_after(out, ((const uint8_t *)data)[index]);
     }
 }
 
@@ -45,24 +38,36 @@ static char *format_element(char *out, weft_dtype type, const void *data, int64_
 
 /* A spreadsheet runs a cell that starts with one of these, even in quotes, and takes an apostrophe
  * to mean text. */
-static bool starts_formula(const char *text)
+static bool starts_formula(const char *text, size_t bytes)
 {
-    while (*text == ' ')
-        text++;
-    return *text && strchr("=+-@\t\r\n", *text);
+    static const bool signs[256] = {
+        ['='] = 1, ['+'] = 1, ['-'] = 1, ['@'] = 1, ['\t'] = 1, ['\r'] = 1, ['\n'] = 1};
+    size_t at = 0;
+    while (at < bytes && text[at] == ' ')
+        at++;
+    return at < bytes && signs[(uint8_t)text[at]];
+}
+
+/* Semicolons and tabs too, since some spreadsheets split at them. */
+static bool needs_quotes(const char *text, size_t bytes)
+{
+    static const bool special[256] = {
+        [0] = 1, [','] = 1, [';'] = 1, ['\t'] = 1, ['"'] = 1, ['\r'] = 1, ['\n'] = 1, ['#'] = 1};
+    bool found = bytes == 0 || *text == ' ' || text[bytes - 1] == ' ';
+    for (size_t i = 0; i < bytes; i++)
+        found |= special[(uint8_t)text[i]];
+    return found;
 }
 
 static void write_text(weft_vm *vm, weft_port *port, const char *text, size_t bytes)
 {
-    if (starts_formula(text)) {
-        char *marked = weft_allocate_bytes(vm, ++bytes + 1);
+    if (starts_formula(text, bytes)) {
+        char *marked = weft_allocate_bytes(vm, bytes + 1);
         *marked = '\'';
-        memcpy(marked + 1, text, bytes);
+        memcpy(marked + 1, text, bytes++);
         text = marked;
     }
-    /* Semicolons and tabs too, since some spreadsheets split at them. */
-    if (bytes > 0 && strcspn(text, ",;\t\"\r\n#") == bytes && *text != ' ' &&
-        text[bytes - 1] != ' ') {
+    if (!needs_quotes(text, bytes)) {
         weft_port_write(vm, port, text, bytes);
         return;
     }
@@ -71,26 +76,34 @@ static void write_text(weft_vm *vm, weft_port *port, const char *text, size_t by
     weft_port_write(vm, port, quoted, csv_write(quoted, room, text, bytes));
 }
 
+/* Straight into the port's buffer if it has room. */
+static void write_number(weft_vm *vm, weft_port *port, weft_value number)
+{
+    weft_channel *channel = port->channel;
+    char spare[CELL_BYTES];
+    char *out = channel->end - channel->at > CELL_BYTES ? (char *)channel->at : spare;
+    char *end = weft_is_fixnum(number) ? weft_integer_after(out, weft_fixnum_value(number))
+                                       : format_real(out, weft_real_to_double(vm, number), false);
+    if (out == spare)
+        weft_port_write(vm, port, spare, (size_t)(end - spare));
+    else
+        channel->at = (uint8_t *)end;
+}
+
 static void write_cell(weft_vm *vm, weft_port *port, weft_value value)
 {
-    char number[CELL_BYTES];
-    if (weft_is_fixnum(value)) {
-        weft_port_write(vm, port, number,
-                        (size_t)(format_integer(number, weft_fixnum_value(value)) - number));
-    } else if (weft_is_exact_integer(value)) {
+    if (weft_has_type(value, WEFT_STRING)) {
+        size_t bytes;
+        const char *text = weft_string_utf8_view(vm, value, &bytes);
+        write_text(vm, port, text, bytes);
+    } else if (weft_is_exact_integer(value) && !weft_is_fixnum(value)) {
         weft_port_write_text(vm, port, weft_number_to_text(vm, value, 10));
     } else if (weft_is_real(value)) {
-        weft_port_write(
-            vm, port, number,
-            (size_t)(format_real(number, weft_real_to_double(vm, value), false) - number));
+        write_number(vm, port, value);
     } else if (weft_is_boolean(value)) {
         weft_port_write_text(vm, port, value == WEFT_TRUE ? "TRUE" : "FALSE");
     } else if (weft_has_type(value, WEFT_SYMBOL)) {
         write_text(vm, port, weft_symbol_name(value), weft_length(value));
-    } else if (weft_has_type(value, WEFT_STRING)) {
-        size_t bytes;
-        const char *text = weft_string_to_utf8(vm, value, &bytes);
-        write_text(vm, port, text, bytes);
     } else {
         weft_port *text = weft_port_open_memory(vm, WEFT_PORT_OUTPUT | WEFT_PORT_TEXTUAL);
         weft_print(vm, text, value, WEFT_PRINT_DISPLAY);
@@ -172,9 +185,11 @@ static void check_array(weft_vm *vm, weft_value array, weft_value header)
 
 /* The entry for KEY in ENTRIES, or #f. Rows mostly have their keys in one order, so it is looked
  * for first at *NEXT, a tail of ENTRIES that is then moved on. */
-static weft_value find_entry(weft_vm *vm, weft_value entries, weft_value *next, weft_value key)
+static inline weft_value find_entry(weft_vm *vm, weft_value entries, weft_value *next,
+                                    weft_value key)
 {
-    if (*next != WEFT_NIL && weft_equal(vm, weft_car(weft_car(*next)), key)) {
+    if (*next != WEFT_NIL &&
+        (weft_car(weft_car(*next)) == key || weft_equal(vm, weft_car(weft_car(*next)), key))) {
         weft_value entry = weft_car(*next);
         *next = weft_cdr(*next);
         return entry;
@@ -193,9 +208,10 @@ static weft_value keys_of(weft_vm *vm, weft_value rows)
         WEFT_RAISE(vm, "argument 1 must be an array or a list of association lists", rows);
     for (; rows != WEFT_NIL; rows = weft_cdr(rows)) {
         weft_value row = weft_car(rows), next = seen.head;
-        bool is_list = weft_list_length(row) >= 0;
+        weft_walk walk = {0};
         for (weft_value rest = row; rest != WEFT_NIL; rest = weft_cdr(rest)) {
-            if (!is_list || !weft_is_pair(weft_car(rest)))
+            if (!weft_is_pair(rest) || weft_walk_repeats(&walk, rest) ||
+                !weft_is_pair(weft_car(rest)))
                 WEFT_RAISE_HINT(vm, "for lists of numbers, use list->array",
                                 "a row must be an association list", row);
             if (find_entry(vm, seen.head, &next, weft_car(weft_car(rest))) == WEFT_FALSE) {

@@ -17,6 +17,9 @@ static inline char *weft_integer_before(char *end, int64_t number, unsigned radi
                             radix);
 }
 
+/* Write NUMBER in decimal from OUT on, and return its end. It may use 20 bytes. */
+char *weft_integer_after(char *out, int64_t number);
+
 /* The double nearest to DIGITS times ten to the EXPONENT. False in the rare cases, such as ties and
  * subnormals, that need more than 128 bits to decide. */
 bool weft_decimal_to_double(uint64_t digits, int64_t exponent, double *out);
