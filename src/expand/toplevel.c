@@ -140,15 +140,15 @@ weft_value weft_expand_to_source(weft_vm *vm, weft_value form, weft_environment 
     return weft_tree_to_source(vm, expand_sequence(expander, WEFT_LIST(vm, form)));
 }
 
-/* A macro that is defined as a variable later in the file is still a macro until then, unless the
- * program never asked for it. */
+/* A macro that is defined as a variable later in the file is still a macro until then, unless it is
+ * a library's and the file is a script. */
 static bool can_declare(weft_vm *vm, weft_environment *environment, weft_value name)
 {
     weft_value meaning = weft_environment_find(vm, environment, name);
     if (!weft_has_type(meaning, WEFT_MACRO))
         return true;
-    return environment->autoloads &&
-           weft_table_get(&environment->scope.bindings, name) == WEFT_UNBOUND &&
+    const weft_scope *home = WEFT_AS(weft_macro, meaning)->scope;
+    return environment->autoloads && !(home && home->environment == environment) &&
            weft_library_export(vm, weft_core_library(vm), name) != meaning;
 }
 

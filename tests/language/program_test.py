@@ -67,6 +67,10 @@ prints("of whole libraries too, the later import wins", "(mine 4 1 mine)", """
 (import (here 1) (here)) (write (list a b (abs -5) (square 2)))""")
 prints("a later definition shadows an import in earlier procedures", "(mine 4)",
        "(define old square) (define (f) (square 2)) (define (square x) 'mine) (write (list (f) (old 2)))")
+prints("a script's definition shadows an imported macro too, but its own only from there on", "(procedure own)", """
+(define-library (here) (export m) (import (scheme base)) (begin (define-syntax m (syntax-rules () ((_) 'macro)))))
+(define-syntax n (syntax-rules () ((_) 'own)))
+(import (here)) (define (f) (list (m) (n))) (define (m) 'procedure) (define (n) 'procedure) (write (f))""")
 prints("a program may define a name of weft's", "3", "(define (f) (time 1)) (define (time x) (+ x 2)) (write (f))")
 prints("and so may a record type, begin and define-values", "(1 2 3)",
        "(define (f) (list (array-shape (make-array 1)) (determinant) (fft)))"
