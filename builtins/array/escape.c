@@ -9,8 +9,9 @@
 
 enum { MOST_STEPS = 3000, MOST_VISITS = 160, DEEPEST_CALL = 12 };
 
-/* One more way to hold the array, which never leaves its register. */
-enum { HELD_BOXED = WEFT_HELD_CAPTURED + 1 };
+/* Two more ways to hold the array, which never leave their register: in a box, and as a box that
+ * is yet to be set to it. */
+enum { HELD_BOXED = WEFT_HELD_CAPTURED + 1, HELD_LATER };
 
 /* What a primitive does with its arguments, if it keeps none of them. */
 enum {
@@ -396,27 +397,31 @@ static void set_global(search *state, const fact *now, const weft_cell *cell)
     }
 }
 
-/* Whether SET stores in the box that the waiting frame has now, and no closure has got that box. */
-static bool is_private_box(const search *state, const weft_instruction *set)
+/* What made the box that SET stores in, if the waiting frame has that box now; or else NULL. */
+static const weft_instruction *maker_of_box(const search *state, const weft_instruction *set)
 {
     const weft_instruction *start = code_of(state->frame[0])->instructions;
     stretch run = stretch_to(state, set);
     const weft_instruction *at = run.last;
-    for (; at > start && !weft_register_in(weft_registers_written(at), set->b); at--)
-        if (weft_register_in(weft_registers_read(at), set->b) && at->operation != WEFT_OP_UNBOX &&
-            at->operation != WEFT_OP_SET_BOX)
-            return false;
-    return at < run.first && at->operation == WEFT_OP_BOX && at->a == set->b;
+    while (at > start && !weft_register_in(weft_registers_written(at), set->b))
+        at--;
+    return at < run.first && at->operation == WEFT_OP_BOX && at->a == set->b ? at : NULL;
 }
 
+/* No closure may get the box on any path from its making: with a continuation, one that does not
+ * lead here may have run too. */
 static void set_box(search *state, const fact *now)
 {
     unsigned box = now->at->b;
     if (now->number == box)
         return;
-    if (!now->waiting || !is_private_box(state, now->at))
+    const weft_instruction *maker = now->waiting ? maker_of_box(state, now->at) : NULL;
+    if (!maker) {
         escape(state);
+        return;
+    }
     add_variable(state, now, weft_fixnum(box));
+    add(state, (fact){now->code, now->closure, maker + 1, box, HELD_LATER, true});
     add(state, (fact){now->code, now->closure, now->at + 1, box, HELD_BOXED, true});
 }
 
@@ -426,7 +431,7 @@ static void set_box(search *state, const fact *now)
 static void use(search *state, const fact *now, const weft_instruction *before)
 {
     const weft_instruction *at = now->at;
-    if (now->held == HELD_BOXED && at->operation != WEFT_OP_UNBOX &&
+    if (now->held >= HELD_BOXED && at->operation != WEFT_OP_UNBOX &&
         at->operation != WEFT_OP_SET_BOX) {
         escape(state);
         return;
@@ -436,7 +441,10 @@ static void use(search *state, const fact *now, const weft_instruction *before)
     case WEFT_OP_RETURN: deliver(state, now, 1U << now->held); break;
     case WEFT_OP_SET_GLOBAL: set_global(state, now, (const weft_cell *)at->k); break;
     case WEFT_OP_SET_BOX: set_box(state, now); break;
-    case WEFT_OP_UNBOX: deliver(state, now, 1U << WEFT_HELD_ITSELF); break;
+    case WEFT_OP_UNBOX:
+        if (now->held == HELD_BOXED)
+            deliver(state, now, 1U << WEFT_HELD_ITSELF);
+        break;
     case WEFT_OP_CONS: make_pair(state, now); break;
     case WEFT_OP_CAR: take_part(state, now, 3); break;
     case WEFT_OP_CDR: take_part(state, now, 2); break;

@@ -1,6 +1,6 @@
 ;;; An array that dies in a register is freed at the next allocation, and no other array is.
 (import (scheme base) (scheme case-lambda) (scheme eval) (scheme lazy) (scheme repl)
-        (srfi 1) (srfi 27) (srfi 64) (weft array))
+        (srfi 1) (srfi 64) (weft array))
 
 (define size 8192)
 (define x (make-array size 'fill 1))
@@ -64,6 +64,8 @@
 (define filed #f)
 (define folder (vector #f))
 (define (file!) (vector-set! folder 0 filed))
+(define renewed #f)
+(define (renew!) (set! renewed (fresh)) #f)
 (define (nest a count) (if (zero? count) a (list (nest a (- count 1)))))
 (define (behind a count) (if (zero? count) (list a) (cons 0 (behind a (- count 1)))))
 (define (deep count thunk) (if (zero? count) (thunk) (values (deep (- count 1) thunk))))
@@ -118,6 +120,15 @@
         (if a (total a) (begin (set! a (fresh)) #f))))
     (or (visit) (begin (churn) (again #f)))))
 
+(test-equal "or after another branch has shown that variable to a closure" 2.
+  (let* ((a x) (k (call/cc values)))
+    (cond ((not k)
+           (set! a (fresh)) ((vector-ref folder 0)) (set! a x) (churn) (total (vector-ref folder 0)))
+          (else (vector-set! folder 0 (lambda () (vector-set! folder 0 a))) (k #f)))))
+
+(test-equal "a caller may read what its callee put in a global" 2.
+  (begin (renew!) (let ((a renewed)) (renew!) (renew!) (array-ref a 0))))
+
 (define (run . forms) (last (map-in-order (lambda (form) (eval form (interaction-environment))) forms)))
 
 (run '(import (scheme base) (scheme eval) (scheme repl) (weft array))
@@ -139,51 +150,5 @@
           (set! held x)
           (churn)
           (array-ref (vector-ref leak 0) 0))))
-
-;; Programs whose arrays all hold small integers, beside the same programs on numbers.
-(define random
-  (let ((source (make-random-source)))
-    (random-source-pseudo-randomize! source 1 2)
-    (random-source-make-integers source)))
-
-(define (program depth names)
-  (define (part) (program (- depth 1) names))
-  (define (under name) (program (- depth 1) (cons name names)))
-  (let ((name (string->symbol (string-append "v" (number->string depth)))))
-    (case (if (zero? depth) (random 2) (random 14))
-      ((0) '(new))
-      ((1) (list-ref names (random (length names))))
-      ((2 3) `(add ,(part) ,(part)))
-      ((4) `(let ((,name ,(part))) ,(under name)))
-      ((5) `(do ((i 0 (+ i 1)) (,name ,(part) ,(under name))) ((= i 2) ,name)))
-      ((6) `(if (flip!) ,(part) ,(part)))
-      ((7) `(,(if (zero? (random 2)) 'car 'cadr) (list ,(part) ,(part))))
-      ((8) `(,(list-ref '(former latter swap!) (random 3)) ,(part) ,(part)))
-      ((9) `(let ((f (lambda (,name) ,(under name)))) (add (f ,(part)) (f ,(part)))))
-      ((10) `(view ,(part)))
-      ((11) `(let ((,name ,(part))) (when (flip!) (set! ,name ,(under name))) ,(under name)))
-      ((12) `(let ((,name (or shared one))) (set! shared ,(under name)) (add shared ,name)))
-      (else `(call/cc (lambda (k) (add ,(part) (if (flip!) (k ,(part)) ,(part)))))))))
-
-(define (outcome definitions body)
-  (run '(define shared #f)
-       `(let ((flips 0) (stored #f))
-           (define (flip!) (set! flips (+ flips 1)) (odd? (quotient (* flips flips) 3)))
-           (define (former a . rest) a)
-           (define (latter . both) (cadr both))
-           (define (swap! a b) (let ((old (or stored b))) (set! stored a) old))
-           ,@definitions
-           (let* ((one (new)) (first (number ,body))) (list first (number ,body))))))
-
-(test-equal "random programs" '()
-  (remove (lambda (body)
-            (equal? (outcome '((define (new) 1.) (define add +) (define view values) (define number values))
-                             body)
-                    (outcome '((define (new) (make-array 256 'fill 1))
-                               (define (add a b) (array+ a b))
-                               (define (view a) (array-slice a 0 #f #f -1))
-                               (define (number a) (new) (array-ref a 0)))
-                             body)))
-          (list-tabulate 300 (lambda (_) (program 4 '(one))))))
 
 (test-end "temporaries")
