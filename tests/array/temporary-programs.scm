@@ -86,7 +86,7 @@
        (set! ,name ,(part))
        (new)
        (vector-ref old 0)))
-  `(begin (renew!) (let ((,v j)) (renew!) (renew!) (see ,v) ,(part)))
+  `(begin (gather 0 0 0 (renew!)) (let ((,v j)) (renew!) (renew!) (see ,v) ,(part)))
   `(begin (set! listed (list ,(part))) (new) (see (car listed)) one)
   `(let ((p (,(pick '(append list-copy reverse)) (list ,(part))))) (new) (car p))
   `(swap! ,(part) ,(part))

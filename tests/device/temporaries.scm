@@ -117,7 +117,8 @@
     (define (visit)
       (let ((a #f))
         (call/cc (lambda (k) (set! again k)))
-        (if a (total a) (begin (set! a (fresh)) #f))))
+        (cond (a (vector-set! folder 0 a) (set! a #f) (churn) (total (vector-ref folder 0)))
+              (else (set! a (fresh)) #f))))
     (or (visit) (begin (churn) (again #f)))))
 
 (test-equal "or after another branch has shown that variable to a closure" 2.
@@ -127,7 +128,7 @@
           (else (vector-set! folder 0 (lambda () (vector-set! folder 0 a))) (k #f)))))
 
 (test-equal "a caller may read what its callee put in a global" 2.
-  (begin (renew!) (let ((a renewed)) (renew!) (renew!) (array-ref a 0))))
+  (begin (deep 2 renew!) (let ((a renewed)) (renew!) (renew!) (array-ref a 0))))
 
 (define (run . forms) (last (map-in-order (lambda (form) (eval form (interaction-environment))) forms)))
 
@@ -150,5 +151,18 @@
           (set! held x)
           (churn)
           (array-ref (vector-ref leak 0) 0))))
+
+(test-equal "also after the code that sets it has run" 2.
+  (run '(define latest x)
+       '(define (visit show)
+          (set! latest (array+ x 1))
+          (let ((leak (show))) (set! latest x) (churn) (array-ref (vector-ref leak 0) 0)))
+       '(visit (lambda () (vector (array+ x 1))))
+       '(visit (lambda () (vector latest)))))
+
+(test-equal "a call from C may allocate" 2.
+  (run '(import (only (weft core) er-macro-transformer))
+       '(define-syntax churning (er-macro-transformer (lambda (form rename compare) (churn) 0)))
+       '(let ((a (array+ x 1))) (eval '(churning) (interaction-environment)) (array-ref a 0))))
 
 (test-end "temporaries")
