@@ -7,7 +7,7 @@
 #include "src/library.h"
 #include "src/weak.h"
 
-enum { MOST_STEPS = 3000, MOST_VISITS = 160, DEEPEST_CALL = 12 };
+enum { MOST_STEPS = 3000, MOST_FACTS = 320, DEEPEST_CALL = 12 };
 
 /* Two more ways to hold the array, which never leave their register: in a box, and as a box that
  * is yet to be set to it. */
@@ -110,7 +110,7 @@ typedef struct call {
     int count, done;
     unsigned returned;
     bool recursive; /* a call within it has the same first fact, and was taken to return nothing */
-    fact facts[MOST_VISITS];
+    fact *facts;    /* after those of its caller */
 } call;
 
 typedef struct search {
@@ -119,6 +119,7 @@ typedef struct search {
     const weft_instruction *site;
     int steps;
     call *current;
+    const fact *facts_end; /* of the room that all calls share, so that a small C stack will do */
     weft_fate fate;
 } search;
 
@@ -151,7 +152,8 @@ static void add(search *state, fact next)
     for (int i = 0; i < within->count; i++)
         if (is_same(&within->facts[i], &next))
             return;
-    if (within->count == MOST_VISITS || next.code->frame_size > WEFT_TRACKED_REGISTERS)
+    if (within->facts + within->count == state->facts_end ||
+        next.code->frame_size > WEFT_TRACKED_REGISTERS)
         escape(state);
     else
         within->facts[within->count++] = next;
@@ -317,11 +319,7 @@ static unsigned follow_call(search *state, fact entry)
             return 0;
         }
     }
-    call inner;
-    inner.caller = state->current;
-    inner.count = inner.done = 0;
-    inner.returned = 0;
-    inner.recursive = false;
+    call inner = {.caller = state->current, .facts = state->current->facts + state->current->count};
     state->current = &inner;
     add(state, entry);
     if (depth < DEEPEST_CALL)
@@ -519,7 +517,6 @@ static void follow(search *state, fact now)
 static void follow_all(search *state)
 {
     call *within = state->current;
-    weft_c_stack_check_depth(state->vm);
     while (within->done < within->count && !has_escaped(state))
         follow(state, within->facts[within->done++]);
 }
@@ -527,8 +524,13 @@ static void follow_all(search *state)
 weft_fate weft_fate_of_result(weft_vm *vm, const weft_value *frame, const weft_instruction *site,
                               unsigned held)
 {
-    call waiting = {.caller = NULL};
-    search state = {.vm = vm, .frame = frame, .site = site, .current = &waiting};
+    fact facts[MOST_FACTS];
+    call waiting = {.facts = facts};
+    search state = {.vm = vm,
+                    .frame = frame,
+                    .site = site,
+                    .current = &waiting,
+                    .facts_end = facts + MOST_FACTS};
     deliver(&state, &(fact){code_of(frame[0]), frame[0], site, 0, 0, true}, held);
     follow_all(&state);
     state.fate.returned = has_escaped(&state) ? WEFT_ESCAPES : waiting.returned;
