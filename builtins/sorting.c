@@ -164,19 +164,32 @@ static inline bool make_items(item *items, const weft_value *values, size_t coun
     return true;
 }
 
+enum { DESCENDING = 1, OF_STRINGS = 2 };
+
+/* Those bits for LESS, or -1. Looking up its name would cost more than sorting a short list. */
+static int order_of(const weft_primitive *less)
+{
+    static const char *const names[] = {"<", ">", "string<?", "string>?"};
+    static _Atomic(const weft_primitive *) known[WEFT_COUNT(names)];
+    for (int order = 0; less && order < (int)WEFT_COUNT(names); order++) {
+        if (!known[order])
+            known[order] = weft_find_primitive(names[order]);
+        if (known[order] == less)
+            return order;
+    }
+    return -1;
+}
+
 WEFT_PRIMITIVE(
     radix_sort, "%radix-sort!", "vector less?", 2, 2,
     "Sort VECTOR if LESS? is < or > and its elements are fixnums and flonums, or if LESS?\n"
     "is string<? or string>? and they are strings. Return whether it was so.")
 {
     size_t count = weft_length(weft_arg_vector(vm, argv, 0));
-    const weft_primitive *less = weft_as_primitive(argv[1]);
-    if (!less || count == 0 || count > UINT32_MAX || less != weft_find_primitive(less->name))
+    int order = order_of(weft_as_primitive(argv[1]));
+    if (order < 0 || count == 0 || count > UINT32_MAX)
         return WEFT_FALSE;
-    bool descending = strchr(less->name, '>');
-    bool strings = !strcmp(less->name, descending ? "string>?" : "string<?");
-    if (!strings && strcmp(less->name, descending ? ">" : "<") != 0)
-        return WEFT_FALSE;
+    bool descending = order & DESCENDING, strings = order & OF_STRINGS;
     weft_value *values = weft_items(argv[0]);
     item nearby[2 * INSERTION_ITEMS];
     item *items =

@@ -5,10 +5,20 @@
 
 #include <unistr.h>
 
+enum { ASCII_PIECE_BYTES = 512 };
+
 bool weft_is_ascii(const void *text, size_t bytes)
 {
     const uint8_t *at = text;
     uint64_t seen = 0;
+    /* Long texts go by pieces, which are vectorized, and stop at the first that is not ASCII. */
+    for (; bytes >= ASCII_PIECE_BYTES; at += ASCII_PIECE_BYTES, bytes -= ASCII_PIECE_BYTES) {
+        uint8_t in_piece = 0;
+        for (size_t i = 0; i < ASCII_PIECE_BYTES; i++)
+            in_piece |= at[i];
+        if (in_piece > 0x7f)
+            return false;
+    }
     for (uint64_t word; bytes >= sizeof word; at += sizeof word, bytes -= sizeof word) {
         memcpy(&word, at, sizeof word);
         seen |= word;

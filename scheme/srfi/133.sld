@@ -106,7 +106,10 @@ PROCEDURE takes an index and the SEEDS, and returns the element and the next see
         (or (null? rest)
             (null? (cdr rest))
             (and (= (check-vector 'vector= (car rest)) (check-vector 'vector= (cadr rest)))
-                 (vector-every same? (car rest) (cadr rest))
+                 (let ((left (car rest)) (right (cadr rest)))
+                   (let next ((i 0))
+                     (or (= i (vector-length left))
+                         (and (same? (vector-ref left i) (vector-ref right i)) (next (+ i 1))))))
                  (loop (cdr rest))))))
 
     ;;; Iteration
