@@ -2,7 +2,8 @@
  *
  * Entries stand in the order of their insertion. An index, probed linearly and at most half full,
  * holds each entry's position with its hash code, so a miss rarely touches an entry and growth
- * never hashes a key again. */
+ * never hashes a key again. Keys may share most of their structure, which equal? then skips, so
+ * only their starts are hashed until that proves too little. */
 #include "src/code.h"
 #include "src/equal.h"
 #include "src/hash.h"
@@ -25,10 +26,11 @@ typedef struct hash_table {
     uint32_t count;
     uint32_t last_found; /* a hint for the store that ends an update */
     equivalence kind;
+    bool hashes_wholly;
     weft_value owner; /* anything that the library wants kept with the table */
 } hash_table;
 
-enum { FIRST_CAPACITY = 4, LARGEST_CAPACITY = 1 << 30 };
+enum { FIRST_CAPACITY = 4, LARGEST_CAPACITY = 1 << 30, MOST_ALIKE = 4 };
 
 static inline hash_table *arg_table(weft_vm *vm, const weft_value *argv)
 {
@@ -89,15 +91,41 @@ static void make_room(weft_vm *vm, hash_table *table)
     rebuild(vm, table, capacity);
 }
 
+/* For any kind but BY_STRING. */
+static inline uint32_t hash_of(weft_vm *vm, equivalence kind, weft_value key, bool wholly)
+{
+    if (kind == BY_EQ || weft_is_fixnum(key) || weft_has_type(key, WEFT_SYMBOL))
+        return (uint32_t)weft_hash_word(key);
+    return (uint32_t)(kind == BY_EQV ? weft_hash_eqv(key) : weft_hash_equal(vm, key, wholly));
+}
+
 /* Of argument 1. */
 static inline uint32_t arg_key_hash(weft_vm *vm, const weft_value *argv, const hash_table *table)
 {
-    weft_value key = argv[1];
     if (table->kind == BY_STRING)
         return (uint32_t)weft_hash_string(vm, weft_arg_string(vm, argv, 1));
-    if (table->kind == BY_EQ || weft_is_fixnum(key) || weft_has_type(key, WEFT_SYMBOL))
-        return (uint32_t)weft_hash_word(key);
-    return (uint32_t)(table->kind == BY_EQV ? weft_hash_eqv(key) : weft_hash_equal(vm, key));
+    return hash_of(vm, table->kind, argv[1], table->hashes_wholly);
+}
+
+static int count_alike(const hash_table *table, uint32_t hash)
+{
+    int count = 0;
+    for (size_t at = home_of(table, hash); table->index[at].position; at = after(table, at))
+        count += table->index[at].hash == hash;
+    return count;
+}
+
+/* TABLE is unchanged if memory runs out. */
+static void start_hashing_wholly(weft_vm *vm, hash_table *table)
+{
+    hash_table changed = *table;
+    size_t bytes = 2 * sizeof(slot) * table->capacity;
+    changed.index = memset(weft_allocate_bytes(vm, bytes), 0, bytes);
+    changed.hashes_wholly = true;
+    for (uint32_t i = 0; i < table->used; i++)
+        if (table->entries[i].key != WEFT_UNBOUND)
+            place(&changed, (slot){hash_of(vm, BY_EQUAL, table->entries[i].key, true), i + 1});
+    *table = changed;
 }
 
 static inline bool same_key(weft_vm *vm, const hash_table *table, weft_value left, weft_value right)
@@ -136,6 +164,10 @@ static weft_value store(weft_vm *vm, const weft_value *argv, hash_table *table)
     }
     table->entries[table->used++] = (weft_table_entry){argv[1], argv[2]};
     table->count++;
+    if (table->kind == BY_EQUAL && !table->hashes_wholly &&
+        (weft_is_pair(argv[1]) || weft_has_type(argv[1], WEFT_VECTOR)) &&
+        count_alike(table, hash) > MOST_ALIKE)
+        start_hashing_wholly(vm, table);
     return WEFT_VOID;
 }
 
@@ -257,7 +289,7 @@ static weft_value bounded(weft_vm *vm, int argc, const weft_value *argv, uint64_
 WEFT_PRIMITIVE(hash, "hash", "object [bound]", 1, 2,
                "Return an integer from 0 to below BOUND that is the same for equal? objects.")
 {
-    return bounded(vm, argc, argv, weft_hash_equal(vm, argv[0]));
+    return bounded(vm, argc, argv, weft_hash_equal(vm, argv[0], true));
 }
 
 WEFT_PRIMITIVE(string_hash, "string-hash", "string [bound]", 1, 2,

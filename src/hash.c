@@ -125,13 +125,13 @@ static uint64_t hash_structure(hashing *state, weft_value value, int depth)
     return hash;
 }
 
-uint64_t weft_hash_equal(weft_vm *vm, weft_value value)
+uint64_t weft_hash_equal(weft_vm *vm, weft_value value, bool wholly)
 {
     if (!weft_is_pair(value) && !weft_has_type(value, WEFT_VECTOR))
         return hash_leaf(vm, value);
     hashing whole = {vm, MOST_SLOTS, true};
-    uint64_t hash = hash_structure(&whole, value, MOST_DEPTH);
-    if (whole.slots_left <= 0)
+    uint64_t hash = wholly ? hash_structure(&whole, value, MOST_DEPTH) : 0;
+    if (!wholly || whole.slots_left <= 0)
         hash = hash_structure(&(hashing){vm, FIRST_SLOTS, false}, value, FIRST_DEPTH);
     return weft_hash_word(hash);
 }

@@ -18,7 +18,8 @@ static inline uint64_t weft_hash_word(uint64_t word)
 
 uint64_t weft_hash_string(weft_vm *vm, weft_value string);
 uint64_t weft_hash_eqv(weft_value value);
-/* Looks at a bounded number of pairs and vector elements, so it ends on circular data. */
-uint64_t weft_hash_equal(weft_vm *vm, weft_value value);
+/* Looks at a bounded number of pairs and vector elements, so it ends on circular data. The bound is
+ * a thousand times as high with WHOLLY. */
+uint64_t weft_hash_equal(weft_vm *vm, weft_value value, bool wholly);
 
 #endif

@@ -66,6 +66,13 @@
 (test-assert "the end of a long key counts" (not (= (hash (iota 5000)) (hash (append (iota 4999) '(x))))))
 (let ((buried (lambda (core) (fold (lambda (i inner) (vector inner)) core (iota 100)))))
   (test-assert "so does the core of a deep one" (not (= (hash (buried 1)) (hash (buried 2))))))
+(let* ((table (alist->hash-table '((gone . 0) ("text" . 1) ((short) . 2))))
+       (key (lambda (i) (append (make-list 1100 0) (list i)))))
+  (hash-table-delete! table 'gone)
+  (for-each (lambda (i) (hash-table-set! table (key i) i)) (iota 20))
+  (test-equal "keys that start alike, and those from before" (cons* #f 1 2 (iota 20))
+    (let ((copy (hash-table-copy table)))
+      (map (lambda (key) (hash-table-ref/default copy key #f)) (cons* 'gone "text" '(short) (map key (iota 20)))))))
 (test-eqv "equal cycles" (hash (list 0 (circular-list 1 2))) (hash (list 0 (cons* 1 2 1 (circular-list 2 1 2 1)))))
 
 (test-error "not a table" "hash table" (hash-table-set! '() 1 2))
