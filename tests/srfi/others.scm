@@ -84,4 +84,11 @@
                      (list count-accumulator list-accumulator reverse-vector-accumulator
                            bytevector-accumulator product-accumulator)))))
 
+(test-equal "generator-map->list keeps an earlier result" '((1 9) (1 2 3))
+  (let* ((again #f) (results '())
+         (result (generator-map->list (lambda (x) (call/cc (lambda (k) (when (= x 2) (set! again k)) x)))
+                                      (generator 1 2 3))))
+    (set! results (cons result results))
+    (if (null? (cdr results)) (again 9) results)))
+
 (test-end "random numbers, format, bits and generators")

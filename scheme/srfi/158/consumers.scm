@@ -14,16 +14,12 @@
   (let ((limit (optional who limit #f)))
     (if limit (gtake source (check-count who limit)) source)))
 
-;; A list of PROCEDURE's results on the items of SOURCE.
+;; A list of PROCEDURE's results on the items of SOURCE. It changes no pair, so a continuation that is
+;; entered again leaves an earlier result alone.
 (define (gather procedure source)
-  (let ((front (list #f)))
-    (let loop ((last front))
-      (let ((item (source)))
-        (if (eof-object? item)
-            (cdr front)
-            (let ((pair (cons (procedure item) '())))
-              (set-cdr! last pair)
-              (loop pair)))))))
+  (let loop ((results '()))
+    (let ((item (source)))
+      (if (eof-object? item) (reverse results) (loop (cons (procedure item) results))))))
 
 (define (items-of who source limit)
   (gather (lambda (item) item) (limited who source limit)))
