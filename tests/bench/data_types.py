@@ -54,15 +54,21 @@ def row(name, size, bindings, expression, guile="", python=None):
 
 
 def integers(size):
-    return [random.randrange(10**9) for _ in range(size)]
+    return [int(random.random() * 1e9) for _ in range(size)]
 
 
 def letters(first, size):
-    return "".join(map(chr, random.choices(range(first, first + 17), k=size)))
+    return random.randbytes(size).decode("latin-1").translate([first + byte % 17 for byte in range(256)])
 
 
 def words(first, size):
-    return [letters(first, random.randint(3, 10)) for _ in range(size)]
+    text = letters(first, 10 * size)
+    return [text[10 * k : 10 * k + 3 + byte % 8] for k, byte in enumerate(random.randbytes(size))]
+
+
+def addresses(size):
+    text = letters(97, 8 * size)
+    return ["/home/user/results/" + text[8 * k : 8 * k + 8] for k in range(size)]
 
 
 def on(make, work, times=1):
@@ -96,7 +102,7 @@ for name, expression in {
     "unfold": "(unfold zero? - (lambda (k) (- k 1)) n)", "find": "(find negative? a)", "member with =": "(member -1 a =)",
     "list-copy": "(list-copy a)", "apply": "(apply + a)", "to a vector": "(list->vector a)",
 }.items():
-    row(f"list {name}, long", M // 4, LISTS, f"(times (i 6) {expression})")
+    row(f"list {name}, long", M // 4, LISTS, f"(times (i 4) {expression})")
     row(f"list {name}, short", M // 5, "(turns n) (n 6) " + LISTS, f"(times (i turns) {expression})")
 row("list duplicates", 4000, "(a (integers n))", "(delete-duplicates a)", python=on(integers, lambda a: list(dict.fromkeys(a))))
 row("list duplicates by string=?", 3000, "(a (words latin n))", "(delete-duplicates a string=?)",
@@ -120,16 +126,16 @@ for name, expression, guile in [
     row(f"vector {name}, long", M // 2, VECTORS, f"(times (i 5) {expression})", guile and f"(times (i 5) {guile})")
     row(f"vector {name}, short", M // 4, "(turns n) (n 6) " + VECTORS, f"(times (i turns) {expression})", guile and f"(times (i turns) {guile})")
 
-row("sort sorted", M, "(a (list->vector (iota n)))", "(vector-sort < a)", python=on(lambda n: list(range(n)), sorted))
-row("sort reversed, own order", M, "(a (list->vector (iota n n -1)))", "(vector-sort below? a)", python=on(lambda n: list(range(n, 0, -1)), sorted))
-row("sort few values", M, "(a (list->vector (listed n (lambda (i) (random-below 3)))))",
+row("sort sorted", M // 4, "(a (list->vector (iota n)))", "(vector-sort < a)", python=on(lambda n: list(range(n)), sorted))
+row("sort reversed, own order", M // 4, "(a (list->vector (iota n n -1)))", "(vector-sort below? a)", python=on(lambda n: list(range(n, 0, -1)), sorted))
+row("sort few values", M // 4, "(a (list->vector (listed n (lambda (i) (random-below 3)))))",
     "(vector-sort < a)", python=on(lambda n: [x % 3 for x in integers(n)], sorted))
-row("sort mixed numbers", M // 5, "(a (append (integers n) (doubles n)))", "(list-sort < a)", python=on(lambda n: integers(n) + [x / 7919 for x in integers(n)], sorted))
-row("sort paths", M // 5, "(a (addresses n))", "(list-sort string<? a)", python=on(lambda n: ["/home/user/results/" + letters(97, 8) for _ in range(n)], sorted))
-row("sort Greek", M // 5, "(a (words greek n))", "(list-sort string<? a)", python=on(lambda n: words(945, n), sorted))
+row("sort mixed numbers", M // 20, "(a (append (integers n) (doubles n)))", "(list-sort < a)", python=on(lambda n: integers(n) + [x / 7919 for x in integers(n)], sorted))
+row("sort paths", M // 20, "(a (addresses n))", "(list-sort string<? a)", python=on(addresses, sorted))
+row("sort Greek", M // 20, "(a (words greek n))", "(list-sort string<? a)", python=on(lambda n: words(945, n), sorted))
 row("sort short lists", M // 5, "(a (integers 6))", "(times (i n) (list-sort < a))", python=lambda n: on(integers, sorted, n)(6))
 row("sort merge", M, "(a (iota n 0 2)) (b (iota n 1 2))", "(list-merge < a b)", "(merge a b <)")
-row("sort median", M, "(a (numbers (+ n 1)))", "(vector-find-median < a 0)", "(vector-ref (sort a <) (quotient n 2))", on(integers, statistics.median))
+row("sort median", M // 4, "(a (numbers (+ n 1)))", "(vector-find-median < a 0)", "(vector-ref (sort a <) (quotient n 2))", on(integers, statistics.median))
 
 for name, expression, guile in [
     ("and, xor, shift", "(bitwise-xor (arithmetic-shift x -3) (bitwise-and x 255))", "(logxor (ash x -3) (logand x 255))"),
@@ -160,36 +166,36 @@ for script, first in ("latin", 97), ("accented", 224), ("greek", 945), ("chinese
         ("for-each", 3, "(let ((sum 0)) (string-for-each (lambda (c) (when (char-alphabetic? c) (set! sum (+ sum 1)))) a) sum)", None),
         ("map", 2, "(string-map char-upcase a)", None),
         ("upcase", 5, "(string-upcase a)", lambda a: a.upper()),
-        ("compare", 100, "(string<? a b)", lambda a: a < a[:-1]),
+        ("compare", 30, "(string<? a b)", lambda a: a < a[:-1]),
         ("copy", 50, "(string-copy a 1 n)", lambda a: a[1:]),
         ("to UTF-8", 20, "(bytevector-length (string->utf8 a))", str.encode),
         ("through a port", 5, "(read-line (open-input-string (text-of display a)))", None),
         ("write and read", 2, "(parsed (text-of write a))", None),
     ]:
-        row(f"string {name}, {script}", M, f"(a ({script} n)) (b (string-append a \"z\"))", f"(times (i {times}) {expression})",
+        row(f"string {name}, {script}", M // 2, f"(a ({script} n)) (b (string-append a \"z\"))", f"(times (i {times}) {expression})",
             "(times (i 50) (string-append (substring a 1 n)))" if name == "copy" else "", python and on(text, python, times))
-    row(f"string from UTF-8, {script}", M, f"(a (string->utf8 ({script} n)))", "(times (i 20) (utf8->string a))",
+    row(f"string from UTF-8, {script}", M // 2, f"(a (string->utf8 ({script} n)))", "(times (i 20) (utf8->string a))",
         python=on(lambda n, text=text: text(n).encode(), bytes.decode, 20))
-    row(f"string words by case, {script}", M // 5, f"(a (words {script} n))", '(each (lambda (w) (string-ci<? w (string-upcase w))) a)',
+    row(f"string words by case, {script}", M // 10, f"(a (words {script} n))", '(each (lambda (w) (string-ci<? w (string-upcase w))) a)',
         python=on(functools.partial(words, first), lambda a: [w.casefold() < w.upper().casefold() for w in a]))
-    row(f"table of strings, {script}", M // 5, f"(a (words {script} n))", "(filled-and-read (make-hash-table string=?) a)",
+    row(f"table of strings, {script}", M // 10, f"(a (words {script} n))", "(filled-and-read (make-hash-table string=?) a)",
         python=on(functools.partial(words, first), filled_and_read))
 row("string with sharp s, upcase", M, '(a (string-append "ß" (latin n)))', "(string-length (string-upcase a))", None,
     on(lambda n: "ß" + letters(97, n), str.upper))
-row("string append in a loop", 20000, "", '(do ((i 0 (+ i 1)) (s "" (string-append s "word "))) ((= i n) s))')
-row("string append of many", M // 2, "(a (words latin n))", "(times (i 5) (apply string-append a))", python=on(lambda n: words(97, n), "".join, 5))
+row("string append in a loop", 8000, "", '(do ((i 0 (+ i 1)) (s "" (string-append s "word "))) ((= i n) s))')
+row("string append of many", M // 5, "(a (words latin n))", "(times (i 5) (apply string-append a))", python=on(lambda n: words(97, n), "".join, 5))
 row("string read-string", M, "(a (latin n))", "(times (i 10) (read-string n (open-input-string a)))")
-row("symbols, new", M // 2, "(a (addresses n))", "(map string->symbol a)", python=on(lambda n: words(97, n), lambda a: list(map(sys.intern, a))))
+row("symbols, new", M // 5, "(a (addresses n))", "(map string->symbol a)", python=on(addresses, lambda a: list(map(sys.intern, a))))
 row("symbols, known", M // 2, "(a (words latin 1000)) (b (map string->symbol a))", "(times (i (quotient n 1000)) (each string->symbol a))")
 
 for name, size, keys, python in [
-    ("integers", 2 * M, "(integers n)", integers), ("a count", 2 * M, "(iota n)", lambda n: list(range(n))),
+    ("integers", M, "(integers n)", integers), ("a count", M, "(iota n)", lambda n: list(range(n))),
     ("multiples of 2^32", M // 2, "(iota n 0 4294967296)", lambda n: [k << 32 for k in range(n)]),
-    ("doubles", M // 2, "(iota n 0. .5)", lambda n: [k / 2 for k in range(n)]),
+    ("doubles", M // 5, "(iota n 0. .5)", lambda n: [k / 2 for k in range(n)]),
     ("bignums", M // 2, "(iota n (expt 2 200) (expt 2 64))", lambda n: [(1 << 200) + (k << 64) for k in range(n)]),
     ("ratios", M // 5, "(iota n 1/7 1/3)", None),
     ("pairs", M // 5, "(listed n (lambda (i) (cons (quotient i 500) (modulo i 500))))", lambda n: [divmod(k, 500) for k in range(n)]),
-    ("symbols", M // 2, "(map string->symbol (addresses n))", None),
+    ("symbols", M // 10, "(map string->symbol (addresses n))", None),
     ("long vectors that differ last", 300, "(listed n (lambda (i) (let ((v (make-vector 2000 0))) (vector-set! v 1999 i) v)))",
      lambda n: [(0,) * 1999 + (k,) for k in range(n)]),
     ("deep lists that differ inside", 1000, "(listed n (lambda (i) (do ((k 0 (+ k 1)) (x i (list x))) ((= k 40) x))))", None),
@@ -203,10 +209,10 @@ for size, turns in (2, M // 2), (30, M // 20), (1000, 200), (100000, 1):
     for name, share, expression in [
         ("add", 8 if size > 2 else 1, "(- (+ x y) x)"), ("multiply", 1, "(* x y)"), ("divide", 1, "(both (lambda () (floor/ z y)))"),
         ("root", 1, "(both (lambda () (exact-integer-sqrt x)))"), ("gcd", 0.1, "(gcd x y)"), ("ratio sum", 0.05, "(+ (/ x y) (/ y x))"),
-        ("to text", 0.5, "(string-length (number->string x))"), ("from text", 0.5, "(string->number text)"),
-        ("hexadecimal", 0.5, "(string->number (number->string x 16) 16)"),
+        ("to text", 0.5, "(string-length (number->string x))"), ("from text", 0.2, "(string->number text)"),
+        ("hexadecimal", 0.2, "(string->number (number->string x 16) 16)"),
     ]:
-        limbs = size // 10 if size > 1000 and share < 0.5 else size
+        limbs = size // 10 if size > 1000 and name in ("gcd", "ratio sum") else size
         if size > 1000 and name in ("from text", "hexadecimal"):
             limbs = size // 20  # Guile's time is quadratic
         text = "(text (number->string x))" if name == "from text" else "(z (+ (* x y) 5))" if name == "divide" else ""
@@ -225,7 +231,7 @@ for name, items, expression in [
 ]:
     row(f"number {name}", M // 2, f"(a {items})", f"(each (lambda (x) {expression}) a)")
 
-for name, size, make in [("long", M, "(iota n)"), ("deep", 10000, "(nested n)"), ("wide", M, "(list->vector (iota n 0.5))"), ("records", M // 10, "(records n)")]:
+for name, size, make in [("long", M, "(iota n)"), ("deep", 10000, "(nested n)"), ("wide", M // 2, "(list->vector (iota n 0.5))"), ("records", M // 25, "(records n)")]:
     turns = 100 if name == "deep" else 1
     row(f"equal? {name}", size, f"(a {make}) (b {make})", f"(times (i {10 * turns}) (equal? a b))")
     row(f"write {name}", size // 2, f"(a {make})", f"(times (i {1 + turns // 20}) (string-length (text-of write a)))")
@@ -233,7 +239,7 @@ for name, size, make in [("long", M, "(iota n)"), ("deep", 10000, "(nested n)"),
 row("equal? shared", 22, "(a (doubled n)) (b (doubled n))", "(equal? a b)")
 row("write-shared", M // 20, "(a (records n)) (b (append a a))", "(> (string-length (text-of write-shared b)) n)")
 row("write circular", M // 50, "(a (ring n))", "(> (string-length (text-of write a)) n)")
-row("read a bytevector", M, "(a (string-append \"#u8\" (text-of write (make-list n 200))))", "(bytevector-length (parsed a))")
+row("read a bytevector", M // 4, "(a (string-append \"#u8\" (text-of write (make-list n 200))))", "(bytevector-length (parsed a))")
 
 row("bytevector copy and append", M, "(a (make-bytevector n 1))", "(times (i 100) (bytevector-length (bytevector-append a (bytevector-copy a))))",
     python=on(bytearray, lambda a: a + a[:], 100))
@@ -241,7 +247,7 @@ row("bytevector, small", M, "(a (make-bytevector 16 1))", "(times (i n) (bytevec
 row("bytevector ports", M, "", "(let ((port (open-output-bytevector))) (times (i n) (write-u8 7 port)) (set! port (open-input-bytevector (get-output-bytevector port))) (times (i n) (read-u8 port)))")
 row("f64vector and lists", M, "(a (doubles n))", "(times (i 5) (f64vector->list (list->f64vector a)))")
 row("u64vector", M, "(a (make-u64vector n 5))", "(times (i n) (begin (u64vector-set! a i (+ (u64vector-ref a i) i)) i))")
-row("format", M // 5, "", '(times (i n) (format #f "row ~a of ~s: ~a~%" i "name" \'done))',
+row("format", M // 10, "", '(times (i n) (format #f "row ~a of ~s: ~a~%" i "name" \'done))',
     '(times (i n) (simple-format #f "row ~a of ~s: ~a~%" i "name" \'done))', on(range, lambda r: ["row {} of {!r}: {}\n".format(i, "name", "done") for i in r]))
 row("format fixed", M // 10, "(a (doubles n))", '(each (lambda (x) (format #f "~10,3F" x)) a)', '(each (lambda (x) (full:format #f "~10,3F" x)) a)',
     on(lambda n: [x / 7919 for x in integers(n)], lambda a: ["{:10.3f}".format(x) for x in a]))
