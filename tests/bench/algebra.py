@@ -377,6 +377,8 @@ def cupy_modules():
     import cupyx.scipy.linalg
     import cupyx.scipy.sparse.linalg
 
+    # These take seconds to compile for each size, and the routines here only reduce a few flags.
+    cupy._core._accelerator.set_reduction_accelerators([])
     sparse = cupyx.scipy.sparse
     return types.SimpleNamespace(
         linalg=cupy.linalg,
@@ -471,7 +473,7 @@ def main(folder):
         print_table(("weft", "SciPy"), cases, ours, peer_times(cases, scipy_modules(), budget))
     if "cuda" in tables and "cuda:" in devices:
         modules, cases = cupy_modules(), []
-        # CuPy compiles kernels on first use, some for each size, so it does meanwhile.
+        # CuPy compiles kernels on first use, so it does while the operands are made and saved.
         with concurrent.futures.ThreadPoolExecutor(12) as pool:
             for case in chosen(itertools.chain(small_cases(), larger_cases(True))):
                 cases.append(case)
