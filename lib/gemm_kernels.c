@@ -15,7 +15,7 @@ typedef struct steps {
 typedef struct product {
     int64_t m, n, k, batch;
     int64_t last_k; /* of the batch's last product */
-    int64_t lanes;  /* threads that share an element, in `dots` */
+    int64_t lanes;  /* threads that share an element in `dots`, or a column in `columns` */
     steps a, b, c;
 } product;
 
@@ -32,6 +32,11 @@ typedef struct product {
         if (beta != 0)                                                                             \
             ADD_SCALED(result, beta, (*to));                                                       \
         *to = result;                                                                              \
+    }                                                                                              \
+                                                                                                   \
+    FUNCTION long quotient(long x, long y)                                                         \
+    {                                                                                              \
+        return (x | y) >> 32 ? x / y : (unsigned)x / (unsigned)y;                                  \
     })
 
 /* A thread makes SIDE by SIDE elements of its block's tile. The next slice is fetched into registers
@@ -102,86 +107,81 @@ static const char tiles_text[] = PRODUCT_TEXT WEFT_KERNEL_TEXT(
         }
     });
 
-/* For thin shapes, where tiles would be mostly padding. Some lanes share SIDE elements of a column,
- * spread evenly down it. Neighbouring threads read neighbouring memory of A: they are lanes if its
- * rows are contiguous, and otherwise have different elements. A thread loads STEPS steps before it
- * uses any, to keep enough memory traffic in flight. */
-static const char dots_text[] = PRODUCT_TEXT WEFT_KERNEL_TEXT(
-    enum { STEPS = SIDE == 1 ? 8 : SIDE == 4 ? 4 : 1 };
-
-    FUNCTION long quotient(long x, long y)
+/* For an inner dimension of at most 4. A thread holds a column of B, and goes down the result's. */
+static const char columns_text[] = PRODUCT_TEXT WEFT_KERNEL_TEXT(
+    KERNEL void gemm_columns(GLOBAL element *__restrict__ c, GLOBAL const element *__restrict__ a,
+                             GLOBAL const element *__restrict__ b, product p, scale alpha, scale beta)
     {
-        return (x | y) >> 32 ? x / y : (unsigned)x / (unsigned)y;
-    }
-
-    FUNCTION void add_steps(wide *sum, GLOBAL const element *a, GLOBAL const element *b,
-                            long row_step, long a_step, long b_step, int rows, int count)
-    {
-        element zero = ZERO, x[STEPS][SIDE], y[STEPS];
-        UNROLL for (int l = 0; l < STEPS; l++) {
-            y[l] = l < count ? b[l * b_step] : zero;
-            UNROLL for (int i = 0; i < SIDE; i++)
-                x[l][i] = l < count && i < rows ? a[l * a_step + i * row_step] : zero;
+        for (long at = BLOCK * 256 + THREAD; at < p.batch * p.lanes * p.n; at += BLOCKS * 256) {
+            long index = p.batch > 1 ? quotient(at, p.lanes * p.n) : 0, rest = at - index * p.lanes * p.n;
+            long outer = quotient(rest, p.c.along == 1 ? p.n : p.lanes);
+            long row = p.c.along == 1 ? outer : rest - outer * p.lanes;
+            long column = p.c.along == 1 ? rest - outer * p.n : outer;
+            GLOBAL const element *x = a + p.a.offset + index * p.a.next + row * p.a.down;
+            GLOBAL element *to = c + p.c.offset + index * p.c.next + row * p.c.down + column * p.c.along;
+            element zero = ZERO, y[SIDE];
+            UNROLL for (int l = 0; l < SIDE; l++)
+                y[l] = b[p.b.offset + index * p.b.next + column * p.b.along + l * p.b.down];
+            for (; row < p.m; row += 4 * p.lanes) {
+                wide sum[4] = {ZERO};
+                UNROLL for (int i = 0; i < 4; i++, x += p.lanes * p.a.down)
+                    UNROLL for (int l = 0; l < SIDE; l++) {
+                        element factor = row + i * p.lanes < p.m ? x[l * p.a.along] : zero;
+                        MULTIPLY_ADD(sum[i], factor, y[l]);
+                    }
+                UNROLL for (int i = 0; i < 4; i++, to += p.lanes * p.c.down)
+                    if (row + i * p.lanes < p.m)
+                        put(to, sum[i], SIDE, alpha, beta);
+            }
         }
-        UNROLL for (int i = 0; i < STEPS * SIDE; i++)
-            MULTIPLY_ADD(sum[i % SIDE], x[i / SIDE][i % SIDE], y[i / SIDE]);
-    }
+    });
 
+/* For other thin shapes. Some lanes share SIDE elements of a column, spread evenly down it.
+ * Neighbouring threads read neighbouring memory of A: they are lanes if its rows are contiguous, and
+ * otherwise have different elements. With ONLY_SUMS, B counts as ones. */
+static const char dots_text[] = PRODUCT_TEXT WEFT_KERNEL_TEXT(
     KERNEL void gemm_dots(GLOBAL element *c, GLOBAL const element *a, GLOBAL const element *b,
                           product p, scale alpha, scale beta)
     {
-        SHARED wide parts[HAS_LANES ? SIDE * 256 : 1];
-        int lanes = HAS_LANES ? p.lanes : 1, groups = 256 / lanes, apart = p.a.along == 1 ? 1 : groups;
+        SHARED wide parts[SIDE][256];
+        int lanes = p.lanes, groups = 256 / lanes, apart = p.a.along == 1 ? 1 : groups;
         int lane = THREAD / apart % lanes, group = apart == 1 ? THREAD / lanes : THREAD % groups;
         long height = (p.m + SIDE - 1) / SIDE, count = p.batch * height * p.n;
         for (long first = BLOCK * groups; first < count; first += BLOCKS * groups) {
             long line = quotient(first + group, p.n), column = first + group - line * p.n;
             long index = p.batch > 1 ? quotient(line, height) : 0, row = line - index * height;
-            int k = index == p.batch - 1 ? p.last_k : p.k;
-            int rows = first + group >= count ? 0
-                       : row + (SIDE - 1) * height < p.m ? SIDE : quotient(p.m - row - 1, height) + 1;
+            int k = first + group >= count ? -1 : index == p.batch - 1 ? p.last_k : p.k;
             GLOBAL const element *x = a + p.a.offset + index * p.a.next + row * p.a.down + lane * p.a.along;
             GLOBAL const element *y = b + p.b.offset + index * p.b.next + column * p.b.along + lane * p.b.down;
             wide sum[SIDE] = {ZERO};
-            _Pragma("unroll 1") for (int left = rows ? (k - lane + lanes - 1) / lanes : 0; left > 0; left -= STEPS) {
-                add_steps(sum, x, y, height * p.a.down, lanes * p.a.along, lanes * p.b.down, rows, left);
-                x += STEPS * lanes * p.a.along;
-                y += STEPS * lanes * p.b.down;
+            /* Rows past the last repeat the first, so that no load has to wait for a test. */
+            long places[SIDE];
+            UNROLL for (int i = 0; i < SIDE; i++)
+                places[i] = row + i * height < p.m ? i * height * p.a.down : 0;
+            UNROLL_STEPS for (int left = (k - lane + lanes - 1) / lanes; left > 0; left--) {
+                UNROLL for (int i = 0; i < SIDE; i++) {
+                    if (ONLY_SUMS)
+                        ADD_SCALED(sum[i], 1, x[places[i]]);
+                    else
+                        MULTIPLY_ADD(sum[i], x[places[i]], (*y));
+                }
+                x += lanes * p.a.along;
+                y += lanes * p.b.down;
             }
             for (int reach = lanes / 2; reach > 0; reach /= 2) {
                 UNROLL for (int i = 0; i < SIDE; i++)
                     if (lane >= reach && lane < 2 * reach)
-                        parts[i * 256 + THREAD] = sum[i];
+                        parts[i][THREAD] = sum[i];
                 BARRIER();
                 UNROLL for (int i = 0; i < SIDE; i++)
                     if (lane < reach)
-                        ADD_SCALED(sum[i], 1, parts[i * 256 + THREAD + reach * apart]);
+                        ADD_SCALED(sum[i], 1, parts[i][THREAD + reach * apart]);
             }
-            if (lanes > 1)
-                BARRIER();
+            BARRIER();
             GLOBAL element *to = c + p.c.offset + index * p.c.next + row * p.c.down + column * p.c.along;
             UNROLL for (int i = 0; i < SIDE; i++)
-                if (lane == 0 && i < rows)
+                if (lane == 0 && k >= 0 && row + i * height < p.m)
                     put(to + i * height * p.c.down, sum[i], k, alpha, beta);
-        }
-    });
-
-/* A holds the products of the batch's pieces. Eight threads share each element. */
-static const char pieces_text[] = PRODUCT_TEXT WEFT_KERNEL_TEXT(
-    KERNEL void gemm_pieces(GLOBAL element *c, GLOBAL const element *a, GLOBAL const element *b,
-                            product p, scale alpha, scale beta)
-    {
-        SHARED wide parts[256];
-        long at = BLOCK * 32 + THREAD % 32, count = p.m * p.n;
-        wide sum = ZERO;
-        _Pragma("unroll 8") for (long piece = THREAD / 32; at < count && piece < p.batch; piece += 8)
-            ADD_SCALED(sum, 1, a[piece * count + at]);
-        parts[THREAD] = sum;
-        BARRIER();
-        if (THREAD < 32 && at < count) {
-            for (int i = 32; i < 256; i += 32)
-                ADD_SCALED(sum, 1, parts[THREAD + i]);
-            put(c + p.c.offset + at / p.n * p.c.down + at % p.n * p.c.along, sum, 1, alpha, beta);
         }
     });
 
@@ -251,7 +251,7 @@ static const char tensor_text[] = PRODUCT_TEXT WEFT_KERNEL_TEXT(
     });
 /* clang-format on */
 
-/* Dots and pieces are summed in `wide`. */
+/* Thin products are summed in `wide`. */
 #define REAL(type, wide)                                                                           \
     "typedef " type " scale, element; typedef " wide " wide;\n#define ZERO 0\n"                    \
     "#define MULTIPLY_ADD(s, x, y) s = fma((wide)x, (wide)y, s)\n#define ADD_SCALED(s, f, x) s += (wide)f * x\n"
@@ -265,60 +265,86 @@ static const char tensor_text[] = PRODUCT_TEXT WEFT_KERNEL_TEXT(
     "typedef float scale; typedef unsigned " type " element, wide;\n#define ZERO 0\n"              \
     "#define MULTIPLY_ADD(s, x, y) s " plus "= x * y\n#define ADD_SCALED(s, f, x) s " plus "= x\n"
 
-static const char *const arithmetic[WEFT_DTYPE_COUNT] = {
-    [WEFT_F64] = REAL("double", "double"), [WEFT_F32] = REAL("float", "float"),
-    [WEFT_S64] = INTEGER("long", "+"),     [WEFT_S32] = INTEGER("int", "+"),
-    [WEFT_U8] = INTEGER("char", "+"),      [WEFT_BOOL] = INTEGER("char", "|"),
-    [WEFT_C64] = COMPLEX("float"),         [WEFT_C128] = COMPLEX("double")};
+static const char *const arithmetic[WEFT_DTYPE_COUNT + 1] = {[WEFT_F64] = REAL("double", "double"),
+                                                             [WEFT_F32] = REAL("float", "float"),
+                                                             [WEFT_S64] = INTEGER("long", "+"),
+                                                             [WEFT_S32] = INTEGER("int", "+"),
+                                                             [WEFT_U8] = INTEGER("char", "+"),
+                                                             [WEFT_BOOL] = INTEGER("char", "|"),
+                                                             [WEFT_C64] = COMPLEX("float"),
+                                                             [WEFT_C128] = COMPLEX("double"),
+                                                             [WEFT_DTYPE_COUNT] =
+                                                                 REAL("float", "double")};
 
 typedef enum method {
     SMALL_TILES,
     LARGE_TILES,
     TENSOR_TILES,
-    SHORT_DOTS,
-    TALL_DOTS,
-    SHARED_DOTS,
+    DOTS,
     SINGLE_DOTS,
-    PIECES
+    SUMS,
+    COLUMNS, /* + the inner dimension - 1 */
 } method;
 
 static const struct {
     const char *entry, *text;
     int tile; /* the side of a block's part of the result, or 0 */
-    int side; /* SIDE and HAS_LANES in the text */
-    bool has_lanes;
-} methods[WEFT_GEMM_METHODS] = {[SMALL_TILES] = {"gemm_tiles", tiles_text, 32, 2, false},
-                                [LARGE_TILES] = {"gemm_tiles", tiles_text, 64, 4, false},
-                                [TENSOR_TILES] = {"gemm_tensor", tensor_text, 32, 0, false},
-                                [SHORT_DOTS] = {"gemm_dots", dots_text, 0, 4, false},
-                                [TALL_DOTS] = {"gemm_dots", dots_text, 0, 16, false},
-                                [SHARED_DOTS] = {"gemm_dots", dots_text, 0, 4, true},
-                                [SINGLE_DOTS] = {"gemm_dots", dots_text, 0, 1, true},
-                                [PIECES] = {"gemm_pieces", pieces_text, 0, 0, false}};
+    int side; /* SIDE in the text */
+} methods[WEFT_GEMM_METHODS] = {[SMALL_TILES] = {"gemm_tiles", tiles_text, 32, 2},
+                                [LARGE_TILES] = {"gemm_tiles", tiles_text, 64, 4},
+                                [TENSOR_TILES] = {"gemm_tensor", tensor_text, 32, 0},
+                                [DOTS] = {"gemm_dots", dots_text, 0, 4},
+                                [SINGLE_DOTS] = {"gemm_dots", dots_text, 0, 1},
+                                [SUMS] = {"gemm_dots", dots_text, 0, 1},
+                                [COLUMNS] = {"gemm_columns", columns_text, 0, 1},
+                                [COLUMNS + 1] = {"gemm_columns", columns_text, 0, 2},
+                                [COLUMNS + 2] = {"gemm_columns", columns_text, 0, 3},
+                                [COLUMNS + 3] = {"gemm_columns", columns_text, 0, 4}};
+
+/* Enough to keep every compute unit busy. */
+static int64_t wanted_blocks(const weft_stream *stream)
+{
+    return 4 * (int64_t)stream->device->info.compute_units;
+}
 
 static int64_t block_count(method chosen, const product *shape)
 {
     int tile = methods[chosen].tile;
-    if (chosen == PIECES)
-        return weft_divide_up(shape->m * shape->n, 32);
     if (tile > 0)
         return shape->batch * weft_divide_up(shape->m, tile) * weft_divide_up(shape->n, tile);
-    return weft_divide_up(shape->batch * weft_divide_up(shape->m, methods[chosen].side) * shape->n,
-                          WEFT_OWN_BLOCK / shape->lanes);
+    int64_t groups = chosen >= COLUMNS ? 1 : weft_divide_up(shape->m, methods[chosen].side);
+    return weft_divide_up(shape->batch * groups * shape->n * shape->lanes, WEFT_OWN_BLOCK);
+}
+
+/* More lanes while the device has idle threads, or while A's rows are long. A lane keeps a few
+ * steps, and strided lanes leave neighbouring threads a whole cache line. */
+static void add_lanes(const weft_stream *stream, method chosen, product *shape)
+{
+    int64_t groups = weft_divide_up(shape->m, methods[chosen].side) * shape->n * shape->batch;
+    int64_t neighbours = shape->a.along == 1 ? 1 : weft_min64(groups, 32);
+    int64_t most = weft_min64(shape->k / 4, WEFT_OWN_BLOCK / neighbours);
+    while (2 * shape->lanes <= most && (block_count(chosen, shape) < wanted_blocks(stream) ||
+                                        (shape->a.along == 1 && shape->lanes < 32)))
+        shape->lanes *= 2;
 }
 
 /* USES are of c, a and b. ARGS gives the type and the scales. */
 static weft_rt_status launch(weft_stream *stream, method chosen, const product *shape,
                              const weft_use uses[3], const weft_gemm_args *args)
 {
-    int which = WEFT_OWN_GEMM + (int)chosen * WEFT_DTYPE_COUNT + (int)args->type;
+    /* Converting costs a long thin product a third of its speed. */
+    bool widens = args->type == WEFT_F32 && weft_device_has_fast_f64(stream->device) &&
+                  methods[chosen].tile == 0 && shape->k <= 512;
+    int variant = widens ? WEFT_DTYPE_COUNT : (int)args->type;
+    int which = WEFT_OWN_GEMM + (int)chosen * (WEFT_DTYPE_COUNT + 1) + variant;
     weft_kernel *kernel = stream->device->own_kernels[which];
     if (!kernel) {
-        bool widens = args->type == WEFT_F32 && weft_device_has_fast_f64(stream->device);
         char definitions[512];
-        (void)snprintf(definitions, sizeof definitions, "%s#define SIDE %d\n#define HAS_LANES %d",
-                       widens ? REAL("float", "double") : arithmetic[args->type],
-                       methods[chosen].side, methods[chosen].has_lanes);
+        (void)snprintf(definitions, sizeof definitions,
+                       "%s#define SIDE %d\n#define ONLY_SUMS %d\n"
+                       "#define UNROLL_STEPS _Pragma(\"unroll %d\")",
+                       arithmetic[variant], methods[chosen].side, chosen == SUMS,
+                       methods[chosen].side == 1 ? 8 : 4);
         WEFT_RT_TRY(weft_own_kernel(stream->device, which, methods[chosen].entry, definitions,
                                     methods[chosen].text, &kernel));
     }
@@ -339,13 +365,23 @@ static weft_rt_status launch_in_pieces(weft_stream *stream, method chosen, const
                                        int64_t depth, const weft_use uses[3],
                                        const weft_gemm_args *args)
 {
-    product cut = *whole, sum = *whole;
+    product cut = *whole;
     cut.k = depth;
-    cut.batch = sum.batch = weft_divide_up(whole->k, depth);
+    cut.batch = weft_divide_up(whole->k, depth);
     cut.last_k = whole->k - (cut.batch - 1) * depth;
     cut.a.next = depth * cut.a.along;
     cut.b.next = depth * cut.b.down;
     cut.c = (steps){0, cut.n, 1, cut.m * cut.n};
+    /* Each row of the result is a product of the batch. */
+    product sum = {.m = cut.n,
+                   .n = 1,
+                   .k = cut.batch,
+                   .batch = cut.m,
+                   .last_k = cut.batch,
+                   .lanes = 1,
+                   .a = {0, 1, cut.c.next, cut.n},
+                   .c = {whole->c.offset, whole->c.along, 0, whole->c.down}};
+    add_lanes(stream, SUMS, &sum);
     size_t bytes = (size_t)(cut.batch * cut.c.next) * weft_dtype_size(args->type);
     weft_buffer *pieces = NULL;
     if (weft_buffer_new(stream->device, stream, bytes, &pieces) != WEFT_RT_OK)
@@ -354,7 +390,7 @@ static weft_rt_status launch_in_pieces(weft_stream *stream, method chosen, const
     weft_rt_status status = launch(stream, chosen, &cut, (weft_use[]){written, uses[1], uses[2]},
                                    &(weft_gemm_args){.type = args->type, .alpha = 1});
     if (status == WEFT_RT_OK)
-        status = launch(stream, PIECES, &sum, (weft_use[]){uses[0], read, read}, args);
+        status = launch(stream, SUMS, &sum, (weft_use[]){uses[0], read, read}, args);
     weft_buffer_release(pieces);
     return status;
 }
@@ -376,34 +412,36 @@ bool weft_gemm_is_thin(const weft_gemm_args *args)
            (weft_max64(args->m, args->n) <= 12 && args->k <= 64);
 }
 
-/* More lanes while the device has idle threads, or while A's rows are long. A lane keeps a few
- * steps, and strided lanes leave neighbouring threads a whole cache line. */
-static void add_lanes(method chosen, product *shape, int64_t wanted_blocks)
+/* Make the transpose of the result from those of the operands. */
+static void transpose(product *shape, weft_use uses[3])
 {
-    int64_t groups = weft_divide_up(shape->m, methods[chosen].side) * shape->n * shape->batch;
-    int64_t neighbours = shape->a.along == 1 ? 1 : weft_min64(groups, 32);
-    int64_t most = weft_min64(shape->k / 4, WEFT_OWN_BLOCK / neighbours);
-    while (2 * shape->lanes <= most && (block_count(chosen, shape) < wanted_blocks ||
-                                        (shape->a.along == 1 && shape->lanes < 32)))
-        shape->lanes *= 2;
+    product old = *shape;
+    shape->m = old.n;
+    shape->n = old.m;
+    shape->a = flipped(old.b);
+    shape->b = flipped(old.a);
+    shape->c = flipped(old.c);
+    weft_use a = uses[1];
+    uses[1] = uses[2];
+    uses[2] = a;
 }
 
-/* This may transpose the product, and so exchange the USES of a and b. */
-static method choose_dots(product *shape, weft_use uses[3], int64_t wanted_blocks)
+/* Threads go down columns, so a wide result may be transposed. */
+static method choose_thin(const weft_stream *stream, product *shape, weft_use uses[3])
 {
-    if (shape->n > shape->m && (shape->m == 1 || shape->k > 16)) {
-        *shape =
-            (product){shape->n, shape->m,          shape->k,          shape->batch,     shape->k,
-                      1,        flipped(shape->b), flipped(shape->a), flipped(shape->c)};
-        weft_use a = uses[1];
-        uses[1] = uses[2];
-        uses[2] = a;
+    bool is_short = shape->k >= 1 && shape->k <= 4;
+    if (shape->n > shape->m &&
+        (shape->m == 1 || shape->k > 16 || (is_short && shape->m < 16 && shape->n > 64)))
+        transpose(shape, uses);
+    if (is_short) {
+        int64_t rows =
+            shape->batch * shape->m * shape->n / (WEFT_OWN_BLOCK * wanted_blocks(stream));
+        shape->lanes = weft_divide_up(shape->m, weft_min64(4 + rows / 4 * 4, 32));
+        return COLUMNS + (int)shape->k - 1;
     }
-    if (shape->k <= 16)
-        return shape->m >= 64 && block_count(TALL_DOTS, shape) >= wanted_blocks ? TALL_DOTS
-                                                                                : SHORT_DOTS;
-    method chosen = shape->m == 1 ? SINGLE_DOTS : SHARED_DOTS;
-    add_lanes(chosen, shape, wanted_blocks);
+    method chosen = shape->m == 1 ? SINGLE_DOTS : DOTS;
+    if (shape->k > 16)
+        add_lanes(stream, chosen, shape);
     return chosen;
 }
 
@@ -420,22 +458,24 @@ weft_rt_status weft_own_gemm(weft_stream *stream, const weft_gemm_args *args,
                              const weft_use given[3])
 {
     weft_use uses[3] = {given[0], given[1], given[2]};
-    product shape = {args->m,
-                     args->n,
-                     args->k,
-                     args->batch,
-                     args->k,
-                     1,
-                     steps_of(&args->a),
-                     steps_of(&args->b),
-                     steps_of(&args->c)};
-    int64_t wanted_blocks = 4 * (int64_t)stream->device->info.compute_units;
-    method chosen = weft_gemm_is_thin(args) && args->k <= INT32_MAX / 2
-                        ? choose_dots(&shape, uses, wanted_blocks)
+    product shape = {.m = args->m,
+                     .n = args->n,
+                     .k = args->k,
+                     .batch = args->batch,
+                     .last_k = args->k,
+                     .lanes = 1,
+                     .a = steps_of(&args->a),
+                     .b = steps_of(&args->b),
+                     .c = steps_of(&args->c)};
+    /* Tiny products take a launch's time whatever the kernel, so they all share one. */
+    bool is_tiny = block_count(SMALL_TILES, &shape) < 256 && shape.k <= 256;
+    method chosen = weft_gemm_is_thin(args) && !is_tiny && args->k <= INT32_MAX / 2
+                        ? choose_thin(stream, &shape, uses)
                         : choose_tiles(stream->device, &shape, args->type);
     /* A second launch costs about as much as this many steps. */
     int64_t least = weft_max64(256, 16 * shape.lanes);
-    int64_t depth = weft_divide_up(shape.k, wanted_blocks / block_count(chosen, &shape) ?: 1);
+    int64_t depth =
+        weft_divide_up(shape.k, wanted_blocks(stream) / block_count(chosen, &shape) ?: 1);
     depth = (int64_t)weft_round_up((size_t)weft_max64(depth, least), 32);
     if (shape.batch == 1 && shape.k > 2 * depth)
         return launch_in_pieces(stream, chosen, &shape, depth, uses, args);

@@ -245,7 +245,7 @@ size_t weft_host_pinned_bytes(void);
 
 /* ---- device.c ---- */
 
-#define WEFT_GEMM_METHODS 8
+#define WEFT_GEMM_METHODS 10
 
 /* The runtime's own kernels that a device has loaded. */
 enum {
@@ -253,11 +253,11 @@ enum {
     WEFT_OWN_ADD = WEFT_OWN_JOIN + 4,
     WEFT_OWN_WIDEN,
     WEFT_OWN_NARROW,
-    WEFT_OWN_GATHER,                                                      /* + element type */
-    WEFT_OWN_ARRANGE = WEFT_OWN_GATHER + WEFT_DTYPE_COUNT,                /* + element type */
-    WEFT_OWN_GEMM = WEFT_OWN_ARRANGE + WEFT_DTYPE_COUNT,                  /* + method and type */
-    WEFT_OWN_FILL = WEFT_OWN_GEMM + WEFT_GEMM_METHODS * WEFT_DTYPE_COUNT, /* + element type */
-    WEFT_OWN_CONVERT = WEFT_OWN_FILL + WEFT_DTYPE_COUNT,                  /* + pair of types */
+    WEFT_OWN_GATHER,                                       /* + element type */
+    WEFT_OWN_ARRANGE = WEFT_OWN_GATHER + WEFT_DTYPE_COUNT, /* + element type */
+    WEFT_OWN_GEMM = WEFT_OWN_ARRANGE + WEFT_DTYPE_COUNT,   /* + method and type */
+    WEFT_OWN_FILL = WEFT_OWN_GEMM + WEFT_GEMM_METHODS * (WEFT_DTYPE_COUNT + 1), /* + element type */
+    WEFT_OWN_CONVERT = WEFT_OWN_FILL + WEFT_DTYPE_COUNT, /* + pair of types */
     WEFT_OWN_COUNT = WEFT_OWN_CONVERT + WEFT_DTYPE_COUNT * WEFT_DTYPE_COUNT,
 };
 

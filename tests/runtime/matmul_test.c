@@ -315,9 +315,9 @@ static void check_integers(uint64_t *state, weft_device *device, trial test)
 static void check_shapes(uint64_t *state, weft_device *device, bool all_types)
 {
     static const int64_t shapes[][4] = {{1, 1, 1, 30001}, {1, 700, 1, 300},  {1, 1, 90, 3001},
-                                        {1, 3, 600, 3},   {1, 2001, 3, 3},   {300, 3, 4, 5},
-                                        {1, 10, 9, 5000}, {1, 40, 33, 1500}, {3, 2, 70, 600},
-                                        {1, 300, 530, 9}, {40, 70, 65, 35},  {1, 601, 130, 2}};
+                                        {1, 3, 9000, 3},  {1, 9001, 3, 3},   {300, 3, 4, 5},
+                                        {1, 3, 4, 5000},  {1, 40, 33, 1500}, {3, 2, 70, 600},
+                                        {300, 1, 4, 3},   {40, 70, 65, 35},  {1, 601, 450, 1}};
     for (weft_dtype type = 0; type < WEFT_DTYPE_COUNT; type++) {
         bool is_integer = type >= WEFT_S64 && type <= WEFT_BOOL;
         if (!weft_gemm_supports(device, type) || !(all_types || type == WEFT_F32))
