@@ -328,13 +328,13 @@ static void add_lanes(const weft_stream *stream, method chosen, product *shape)
         shape->lanes *= 2;
 }
 
-/* USES are of c, a and b. ARGS gives the type and the scales. */
+/* USES are of c, a and b. ARGS gives the type, the scales and the whole inner dimension. */
 static weft_rt_status launch(weft_stream *stream, method chosen, const product *shape,
                              const weft_use uses[3], const weft_gemm_args *args)
 {
     /* Converting costs a long thin product a third of its speed. */
     bool widens = args->type == WEFT_F32 && weft_device_has_fast_f64(stream->device) &&
-                  methods[chosen].tile == 0 && shape->k <= 512;
+                  methods[chosen].tile == 0 && args->k <= 512;
     int variant = widens ? WEFT_DTYPE_COUNT : (int)args->type;
     int which = WEFT_OWN_GEMM + (int)chosen * (WEFT_DTYPE_COUNT + 1) + variant;
     weft_kernel *kernel = stream->device->own_kernels[which];
@@ -388,7 +388,7 @@ static weft_rt_status launch_in_pieces(weft_stream *stream, method chosen, const
         return launch(stream, chosen, whole, uses, args);
     weft_use written = {pieces, 0, bytes, WEFT_WRITE}, read = {pieces, 0, bytes, WEFT_READ};
     weft_rt_status status = launch(stream, chosen, &cut, (weft_use[]){written, uses[1], uses[2]},
-                                   &(weft_gemm_args){.type = args->type, .alpha = 1});
+                                   &(weft_gemm_args){.type = args->type, .k = args->k, .alpha = 1});
     if (status == WEFT_RT_OK)
         status = launch(stream, SUMS, &sum, (weft_use[]){uses[0], read, read}, args);
     weft_buffer_release(pieces);
