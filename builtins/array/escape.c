@@ -312,6 +312,7 @@ static weft_value callee_of(search *state, const fact *now, const weft_instructi
 /* How the result of a call that starts with ENTRY may hold the array. */
 static unsigned follow_call(search *state, fact entry)
 {
+    call inner = {.caller = state->current, .facts = state->current->facts + state->current->count};
     int depth = 0;
     for (call *outer = state->current; outer; outer = outer->caller, depth++) {
         if (is_same(&outer->facts[0], &entry)) {
@@ -319,7 +320,6 @@ static unsigned follow_call(search *state, fact entry)
             return 0;
         }
     }
-    call inner = {.caller = state->current, .facts = state->current->facts + state->current->count};
     state->current = &inner;
     add(state, entry);
     if (depth < DEEPEST_CALL)
