@@ -97,6 +97,8 @@
   `(let-values (((,v w) (values ,(part) ,(part)))) (add ,(under) w))
   `(call-with-values (lambda () ,(part)) (lambda (,v) ,(under)))
   `(call/cc (lambda (k) (add ,(part) (if (flip!) (k ,(part)) ,(part)))))
+  `(let ((next (make-coroutine-generator (lambda (yield) (let ((,v ,(part))) (yield (new)) (yield ,(under)))))))
+     (add (next) (begin (new) (next))))
   `(let ((,v ,(part))) (mark!) ,(under))
   `(let ((,v ,(part))) (back!) ,(under))
   `(let ((,v one))
@@ -182,7 +184,7 @@
 
 (define (interpreter definitions)
   (let ((here (environment '(scheme base) '(scheme case-lambda) '(scheme cxr) '(scheme eval) '(scheme lazy)
-                           '(only (srfi 1) last) '(weft array))))
+                           '(only (srfi 1) last) '(only (srfi 158) make-coroutine-generator) '(weft array))))
     (for-each (lambda (form) (eval form here)) `((define here ',here) ,@definitions ,@common))
     (lambda (program)
       (for-each (lambda (form) (eval form here)) (cons '(define redefined former) program))

@@ -41,6 +41,21 @@ static void test_lending(weft_vm *vm)
     CHECK_FAILS(vm, weft_get_array(vm, WEFT_NIL, &layout), "expected an array");
 }
 
+/* Scheme frees what a global no longer holds, unless it has been looked up. */
+static void test_lookup_keeps(weft_vm *vm)
+{
+    weft_value step = value_of(vm, "(define state (make-array 2))"
+                                   "(lambda () (set! state (array+ state 1)))");
+    weft_value seen = WEFT_NONE, list = WEFT_NONE;
+    for (int turn = 1; turn <= 6; turn++) {
+        CHECK_OK(vm, weft_call(vm, step, 0, NULL, NULL));
+        if (turn == 3)
+            seen = weft_lookup(vm, NULL, "state");
+    }
+    CHECK_OK(vm, weft_call(vm, value_of(vm, "array->list"), 1, &seen, &list));
+    CHECK_WRITTEN(vm, list, "(3.0 3.0)");
+}
+
 /* Random strides of either sign, against indexing in C. */
 static void test_strides(weft_vm *vm)
 {
@@ -158,6 +173,7 @@ int main(void)
     setenv("WEFT_INJECT", "1,200,0", 0);
     weft_vm *vm = weft_open();
     test_lending(vm);
+    test_lookup_keeps(vm);
     test_strides(vm);
     test_bad_layouts(vm);
     weft_close(vm);
