@@ -4,6 +4,8 @@
 #include "src/collector.h"
 #include "src/error.h"
 
+#include <sys/mman.h>
+
 #define RESERVE_BYTES ((size_t)2 << 20)
 #define LARGEST_OBJECT_BYTES ((size_t)1 << 46)
 
@@ -42,11 +44,23 @@ static void *allocate_list(size_t bytes, int kind)
     return list;
 }
 
+/* Faults on small pages are a quarter of the time of a program whose heap grows. The collector does
+ * not say where it has grown, but takes the object that made it grow from the start of the new
+ * part. A wrong guess, as when another thread was the cause, only misplaces a hint. */
+static void advise_huge_pages(const void *object, size_t heap_bytes_before)
+{
+    enum { PAGE_BYTES = 4096, LEAST_GROWTH_BYTES = 4 << 20 };
+    size_t heap_bytes = GC_get_heap_size();
+    if (heap_bytes >= heap_bytes_before + LEAST_GROWTH_BYTES && weft_owns_collector)
+        (void)madvise((void *)((uintptr_t)object & -(uintptr_t)PAGE_BYTES),
+                      heap_bytes - heap_bytes_before, MADV_HUGEPAGE);
+}
+
 static void *allocate_with(weft_vm *vm, void *(*allocate)(size_t, int), size_t bytes, int kind)
 {
     if (bytes > LARGEST_OBJECT_BYTES)
         raise_exhausted(vm);
-    size_t limit = weft_outgrown_limit_bytes;
+    size_t limit = weft_outgrown_limit_bytes, heap_bytes = GC_get_heap_size();
     void *memory = limit && bytes > free_bytes() ? NULL : allocate(bytes, kind);
     if (!memory) {
         /* At its limit Boehm gives up without collecting. A collection that frees little would
@@ -56,6 +70,7 @@ static void *allocate_with(weft_vm *vm, void *(*allocate)(size_t, int), size_t b
             !(memory = allocate(bytes, kind)))
             raise_exhausted(vm);
     }
+    advise_huge_pages(memory, heap_bytes);
     if (GC_get_gc_no() != vm->collections_seen)
         weft_vm_request(vm, WEFT_REQUEST_SWEEP);
     return memory;
