@@ -30,13 +30,18 @@ def pick(choices):
     return choices[rng.integers(len(choices))]
 
 
+def border():
+    """An extent at or beside a threshold: those are powers of two, times 1, 3 or 9."""
+    return int(pick([1, 1, 3, 9]) * 2 ** rng.integers(1, 14) + rng.integers(-1, 2))
+
+
 def random_shape(least_rank=0, empty=True):
     """Extents on both sides of the drivers' thresholds, with up to 400,000 elements."""
     if rng.random() < 0.2:
         return [pick([1, 2, 3, 4, 5, 7]) for _ in range(rng.integers(3, 7))]
     while True:
         shape = [pick([1, 2, 3, 5, 8, 17, 33, 64, 300, 1025, 9000, 70001] + [0] * empty)
-                 for _ in range(rng.integers(least_rank, 5))]
+                 if rng.random() < 0.6 else border() for _ in range(rng.integers(least_rank, 5))]
         if np.prod([max(extent, 1) for extent in shape]) <= 400000:
             return shape
 
@@ -47,23 +52,30 @@ def stored(value):
     return f'(array->device (read-npy "{path}"))'
 
 
-def operand(shape, kind, nans=False):
-    """A permuted and stepped view of small integers, whose sums are exact: its text and its value."""
+def operand(shape, kind, nans=False, writable=False):
+    """A permuted, stepped, shifted and broadcast view of small integers, whose sums are exact: its
+    text and its value. With NANS some are not finite."""
     plain = rng.random() < 0.4
     order = np.arange(len(shape)) if plain else rng.permutation(len(shape))
     steps = [1 if plain else pick([1, 1, 1, 2, -1]) for _ in shape]
-    whole = [shape[axis] * abs(steps[axis]) for axis in order]
+    margins = [pick([0, 0, 0, 1, 3]) if len(shape) < 4 else 0 for _ in shape]
+    distinct = [extent if plain or writable or rng.random() < 0.85 else 1 for extent in shape]
+    whole = [distinct[axis] * abs(steps[axis]) + margins[axis] for axis in order]
     value = rng.integers(-9, 10, whole) * (rng.random(whole) < 0.8)
     if kind[0] == "c":
         value = value + 1j * rng.integers(-9, 10, whole)
     value = np.array(value).astype(TYPES[kind])
     if nans and kind[0] == "f":
-        value[rng.random(whole) < 1.5 / max(value.size, 1)] = np.nan
+        for special in [np.nan, np.inf, -np.inf]:
+            value[rng.random(whole) < pick([0, 1.5]) / max(value.size, 1)] = special
     text = f"(array-transpose {stored(value)} {listed(np.argsort(order))})"
     value = value.transpose(np.argsort(order))
-    for axis, step in enumerate(steps):
-        text = f"(array-slice {text} {axis} #f #f {step})"
-        value = value[(slice(None),) * axis + (slice(None, None, step),)]
+    for axis, (margin, step) in enumerate(zip(margins, steps)):
+        text = f"(array-slice (array-slice {text} {axis} {margin} #f) {axis} #f #f {step})"
+        before = (slice(None),) * axis
+        value = value[before + (slice(margin, None),)][before + (slice(None, None, step),)]
+    if distinct != shape:
+        return f"(array-broadcast {text} {listed(shape)})", np.broadcast_to(value, shape)
     return text, value
 
 
@@ -90,8 +102,23 @@ def binary():
 
 def in_place():
     shape, kind = random_shape(), pick(["f64", "s32"])
-    (a, x), (b, y) = operand(shape, kind), operand(broadcastable(shape), kind)
+    (a, x), (b, y) = operand(shape, kind, writable=True), operand(broadcastable(shape), kind)
     return f"(let ((a {a})) (array-map! a + a {b}) a)", x + y
+
+
+def copy():
+    shape, kind = random_shape(), pick(list(TYPES))
+    (a, _), (b, y) = operand(shape, kind, writable=True), operand(shape, kind)
+    return f"(let ((a {a})) (array-copy! a {b}) a)", y
+
+
+def overlap():
+    """Writing to an array from a mirror image of itself."""
+    shape = random_shape(1)
+    a, x = operand(shape, pick(["f32", "s64"]), writable=True)
+    axis = int(rng.integers(len(shape)))
+    call, value = pick([("array-copy! a", np.flip(x, axis)), ("array-map! a + a", x + np.flip(x, axis))])
+    return f"(let ((a {a})) ({call} (array-slice a {axis} #f #f -1)) a)", value
 
 
 def cast():
@@ -159,6 +186,15 @@ def ordered():
             np.take_along_axis(x, last, axis).squeeze(axis))
 
 
+def looping():
+    """A GPU thread takes one element at a time of a procedure with a loop."""
+    shape = random_shape(1)
+    a, x = operand(shape, "s64")
+    axis = int(rng.integers(len(shape)))
+    triangle = "(lambda (x) (do ((k 0 (+ k 1)) (sum 0 (+ sum k))) ((>= k x) sum)))"
+    return f"(array-map-reduce {triangle} + 0 {a} 'axis {axis})", (x * (x - 1) // 2 * (x > 0)).sum(axis)
+
+
 def indexed():
     shape = random_shape(1)
     names = " ".join(f"i{k}" for k in range(len(shape)))
@@ -180,7 +216,10 @@ def scan():
 def sort():
     shape = random_shape(1)
     a, x = operand(shape, pick(REALS), True)
-    if x.dtype.kind == "f" and rng.random() < 0.5:
+    if x.dtype.kind == "f" and rng.random() < 0.3:
+        x = rng.choice([np.nan, -np.nan, np.inf, -np.inf, 0.0, -0.0, 1e-42, 1.0], shape).astype(x.dtype)
+        a = stored(x)
+    elif x.dtype.kind == "f" and rng.random() < 0.5:
         x = (rng.standard_normal(shape) * 10.0 ** rng.integers(-30, 30, shape)).astype(x.dtype)
         a = stored(x)
     axis = int(rng.integers(len(shape)))
@@ -234,8 +273,8 @@ def long_row():
     return f"({name} {a} 'axis -1)", function(x)
 
 
-makers = [binary, in_place, cast, total, extremum, position, moment, truth, ordered, indexed, scan,
-          sort, take, select, concatenate, long_row]
+makers = [binary, in_place, copy, overlap, cast, total, extremum, position, moment, truth, ordered,
+          looping, indexed, scan, sort, take, select, concatenate, long_row]
 makers = [make for make in makers if make.__name__ in sys.argv[3:]] or makers
 cases = [(make, *make()) for _ in range(rounds) for make in makers]
 program = "".join(
