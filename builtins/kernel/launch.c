@@ -102,3 +102,10 @@ WEFT_PRIMITIVE(is_on_host, "%on-host?", "array", 1, 1, "Return whether ARRAY is 
 {
     return weft_boolean(weft_is_host(weft_view_device(weft_arg_array(vm, argv, 0))));
 }
+
+WEFT_PRIMITIVE(is_beside_f64, "%beside-f64?", "array", 1, 1,
+               "Return whether the device of ARRAY has double precision.")
+{
+    const weft_view *view = weft_arg_array(vm, argv, 0);
+    return weft_boolean(weft_device_describe(weft_view_device(view))->has_f64);
+}

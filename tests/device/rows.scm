@@ -31,4 +31,13 @@
   (array-set! far 5 +inf.0)
   (test-assert "and NaN beside an infinity" (let ((variance (array-variance far))) (not (= variance variance)))))
 
+;; An f32 cannot hold the distance from 0.1 to the first element.
+(let ((skewed (array-copy (array-broadcast (list->array '(0 0.1) 'type 'f32) '(100000 2)))))
+  (array-set! skewed 0 0 44.0)
+  (test-approximate "and after an outlier" (array-variance (array-cast (array->host skewed) 'f64))
+                    (array-variance skewed) 4e-9))
+
+(test-equal "a variance beyond f32 is infinite"
+  +inf.0 (array-variance (list->array '(3e38 -3e38 0) 'type 'f32)))
+
 (test-end "rows")

@@ -7,7 +7,8 @@
           array-argmin array-argmax array-any array-all array-count)
   (import (scheme base) (scheme inexact) (scheme complex) (weft options) (weft array core)
           (weft array lines) (weft kernel) (weft kernel launch)
-          (only (weft primitives) %dense-count %dense-extremum %dense-has %dense-row-positions))
+          (only (weft primitives) %beside-f64? %dense-count %dense-extremum %dense-has
+                %dense-row-positions))
   (begin
     ;; With the identity `none', an empty array is an error.
     (define-syntax define-summary
@@ -113,7 +114,6 @@
     (define (squared-distance x mean) (squared-size (- (as-float x) mean)))
 
     ;; A sample's moments are its count, its mean and the sum of its squared distances from that.
-    ;; They are taken about one of its elements, so that a large mean costs no digits.
     (define (moments x origin) (values 1.0 (- (as-float x) (as-float origin)) 0.0))
 
     (define (join-moments count mean squares other-count other-mean other-squares)
@@ -131,6 +131,11 @@
                 ((null? axes) view))
             (do ((axis 0 (+ axis 1)) (view array (first-along axis view))) ((= axis rank) view)))))
 
+    ;; Moments are taken about an element, so that a large mean costs no digits. Those of f32 are
+    ;; joined in f64, which has digits to spare, and there the subtraction would only round.
+    (define (origin who array axis type)
+      (if (and (eq? type 'f32) (%beside-f64? array)) 0.0 (first-elements who array axis)))
+
     ;; A GPU is bound by its memory and makes one pass. The CPU is quicker with two, and no division.
     (define-syntax define-spread
       (syntax-rules ()
@@ -145,7 +150,7 @@
                (define (spread-of-moments total mean squares count)
                  (spread (if (finite? mean) squares +nan.0) count))
                (if (and (array? array) (not (on-cpu? array)))
-                   (launch-reduction 'name moments (list array (first-elements 'name array axis)) #f
+                   (launch-reduction 'name moments (list array (origin 'name array axis type)) #f
                                      type #f join-moments 'none spread-of-moments
                                      axis (and keep-axes #t) #t #f)
                    (launch-reduction 'name squared-distance
