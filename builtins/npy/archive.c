@@ -122,10 +122,15 @@ static weft_zip_member make_member(weft_vm *vm, weft_value entry, weft_value *ke
     if (!weft_is_pair(entry) || !weft_is_array(weft_cdr(entry)))
         WEFT_RAISE_HINT(vm, "write `((x . ,x) (y . ,y))", "not a pair of a name and an array",
                         entry);
+    const char *name = weft_format(vm, "%s" SUFFIX, key_text(vm, weft_car(entry)));
+    /* libzip would cut the length to the 16 bits that the format has. */
+    if (strlen(name) > UINT16_MAX || !array_name(vm, name))
+        WEFT_RAISE_HINT(vm, "a name has at most 65531 bytes, and no __MACOSX/ in it",
+                        "an array of this name could not be read back", weft_car(entry));
     *kept = weft_array_contiguous(vm, weft_cdr(entry), weft_device_cpu());
     const weft_view *view = weft_array_view(vm, *kept);
     char *header = weft_allocate_bytes(vm, WEFT_NPY_HEADER_CAPACITY);
-    return (weft_zip_member){.name = weft_format(vm, "%s" SUFFIX, key_text(vm, weft_car(entry))),
+    return (weft_zip_member){.name = name,
                              .head = header,
                              .head_bytes = weft_npy_format_header(view, header),
                              .body = weft_host_data(vm, view, WEFT_READ),

@@ -153,6 +153,9 @@ def test_archives():
              ('(read-npz "plain.npz" "y")', "no array of that name"), ('(read-npz "cut.npz")', "not a whole"),
              ('(read-npz "flipped.npz")', "CRC"), ('(read-npz "pickle.npz")', "pickled"),
              ('(read-npz "text.zip")', "no .npy files"),
+             ('(write-npz `((,(make-string 65532 #\\a) . ,(make-array 1))) "a.npz")', "could not be read back"),
+             ('(write-npz `(("__MACOSX/x" . ,(make-array 1))) "a.npz")', "could not be read back"),
+             ('(let ((name (make-string 65531 #\\a))) (write-npz `((,name . ,(make-array 1))) "long.npz") (read-npz "long.npz" name))', "ok"),
              ('(let ((a (make-array 1))) (write-npz `((x . ,a) (x . ,a)) "a.npz"))', "already exists")]
     for line, (text, part) in zip(outcomes(text for text, _ in cases), cases, strict=True):
         check.contains(text, line, part)
