@@ -12,7 +12,7 @@
 
 typedef unsigned __int128 uint128;
 
-enum { POWER_MIN = -342, POWER_MAX = 324, LAST_EXACT_POWER = 55 };
+enum { POWER_MIN = -342, POWER_MAX = 324, LAST_EXACT_POWER = 55, PART_BYTES = 24 };
 
 /* Filled on demand, so start-up pays nothing. Threads that race store the same bits. */
 static struct {
@@ -132,7 +132,7 @@ static uint64_t scale_rounding_to_odd(uint128 power, uint64_t factor)
 
 /* The shortest decimal that rounds to SIGNIFICAND times two to the EXPONENT, and the nearest among
  * those. NARROW_BELOW says that the number below is half as far as the one above. */
-static inline decimal shortest(uint64_t significand, int exponent, bool narrow_below)
+static decimal shortest(uint64_t significand, int exponent, bool narrow_below)
 {
     int scale = (exponent * 1262611 - (narrow_below ? 524031 : 0)) >> 22;
     int shift = exponent + floor_log2_of_power_of_ten(-scale) + 1;
@@ -194,78 +194,65 @@ char *weft_word_before(char *end, bool negative, uint64_t magnitude, unsigned ra
     return end;
 }
 
-/* The rest of this file stores digits from registers to their final place. Loading them again from
- * a buffer, at another alignment, would stall the processor. */
-static inline void store_digits(char *out, uint64_t digits)
-{
-    uint64_t text = htole64(digits | ZEROS);
-    memcpy(out, &text, sizeof text);
-}
-
-static char *write_digits(char *out, uint64_t number)
+/* Straight from registers: loading digits that were just stored at another alignment stalls. */
+static char *digits_after(char *out, uint64_t number)
 {
     uint64_t digits = eight_digits(number % 100000000);
     int zeros = 0;
     if (number >= 100000000)
-        out = write_digits(out, number / 100000000);
+        out = digits_after(out, number / 100000000);
     else
         zeros = __builtin_ctzl(digits | (uint64_t)1 << 56) / 8;
-    store_digits(out, digits >> 8 * zeros);
+    uint64_t text = htole64(digits >> 8 * zeros | ZEROS);
+    memcpy(out, &text, sizeof text);
     return out + 8 - zeros;
 }
 
 char *weft_integer_after(char *out, int64_t number)
 {
     *out = '-';
-    return write_digits(out + (number < 0), number < 0 ? -(uint64_t)number : (uint64_t)number);
+    return digits_after(out + (number < 0), number < 0 ? -(uint64_t)number : (uint64_t)number);
 }
 
-/* The digit FIRST and the sixteen in REST, of which COUNT matter and POINT come before the point.
- * Zeros fill any gap on either side. Lengths vary at random, so nothing here branches on them. */
-static inline char *write_positional(char *out, uint64_t first, uint128 rest, int count, int point)
+/* COUNT digits, of which POINT come before the point. They lie among zeros, which fill any gap on
+ * either side. Lengths vary at random, so the copies have a fixed one. */
+static inline char *write_positional(char *out, const char *digits, int count, int point)
 {
-    int whole = point > 1 ? point : 1, is_small = point <= 0, lead = -is_small & (2 - point);
-    store_digits(out, 0);
-    out[lead] = (char)('0' + first);
-    store_digits(out + lead + 1, (uint64_t)rest);
-    store_digits(out + lead + 9, (uint64_t)(rest >> 64));
-    store_digits(out + lead + 17, 0);
+    int whole = point > 1 ? point : 1;
+    memcpy(out, digits + point - whole, PART_BYTES);
     out[whole] = '.';
-    char *fraction = out + lead + whole + !is_small;
-    rest = whole > 16 ? 0 : rest >> 8 * (whole - 1);
-    store_digits(fraction, (uint64_t)rest);
-    store_digits(fraction + 8, (uint64_t)(rest >> 64));
+    memcpy(out + whole + 1, digits + point, PART_BYTES);
     return out + whole + 1 + (count - point > 1 ? count - point : 1);
 }
 
-static inline char *write_decimal(char *out, decimal number)
+static char *write_decimal(char *out, decimal number)
 {
-    /* Make it 17 digits long. A double has 16 or 17, and a float 7 to 9, unless it is subnormal. */
-    for (; number.digits < 1000000000; number.exponent -= 8)
-        number.digits *= 100000000;
-    for (; number.digits < 100000000000000; number.exponent--)
-        number.digits *= 10;
-    for (int i = 0; i < 2; i++) {
-        int is_short = number.digits < 10000000000000000;
-        number.digits *= (uint64_t)(1 + 9 * is_short);
-        number.exponent -= is_short;
-    }
-    uint64_t upper = number.digits / 100000000, first = upper / 100000000;
-    uint64_t middle = eight_digits(upper % 100000000),
-             low = eight_digits(number.digits % 100000000);
-    int count = low ? 17 - __builtin_clzl(low) / 8 : middle ? 9 - __builtin_clzl(middle) / 8 : 1;
-    int point = 17 + number.exponent;
-    bool is_plain = point > -6 && point <= 21;
-    out = write_positional(out, first, (uint128)low << 64 | middle, count, is_plain ? point : 1);
-    if (is_plain)
-        return out;
+    /* There are at most 17 digits: three words, in which a zero byte is a zero digit. */
+    uint64_t high = number.digits / 10000000000000000 << 56;
+    uint64_t middle = eight_digits(number.digits / 100000000 % 100000000);
+    uint64_t low = eight_digits(number.digits % 100000000);
+    int first = high ? 7 : middle ? 8 + __builtin_ctzl(middle) / 8 : 16 + __builtin_ctzl(low) / 8;
+    int end = low ? 24 - __builtin_clzl(low) / 8 : middle ? 16 - __builtin_clzl(middle) / 8 : 8;
+    const uint64_t words[] = {htole64(high | ZEROS),
+                              htole64(middle | ZEROS),
+                              htole64(low | ZEROS),
+                              ZEROS,
+                              ZEROS,
+                              ZEROS,
+                              ZEROS,
+                              ZEROS,
+                              ZEROS};
+    const char *digits = (const char *)words + first;
+    int point = 24 - first + number.exponent;
+    if (point > -6 && point <= 21)
+        return write_positional(out, digits, end - first, point);
+    out = write_positional(out, digits, end - first, 1);
     out = mempcpy(out, point > 0 ? "e+" : "e-", 2);
-    return write_digits(out, (uint64_t)(point > 0 ? point - 1 : 1 - point));
+    return weft_integer_after(out, point > 0 ? point - 1 : 1 - point);
 }
 
 /* BITS is an IEEE number whose fields have the given widths. */
-static inline __attribute__((always_inline)) size_t binary_to_text(uint64_t bits, int exponent_bits,
-                                                                   int fraction_bits, char *text)
+static size_t binary_to_text(uint64_t bits, int exponent_bits, int fraction_bits, char *text)
 {
     uint64_t hidden = (uint64_t)1 << fraction_bits, fraction = bits & (hidden - 1);
     int all_ones = (1 << exponent_bits) - 1, biased = (int)(bits >> fraction_bits) & all_ones;
