@@ -16,15 +16,24 @@ CALLBACK(start_interrupter)
     return pthread_create(data, NULL, interrupt_soon, vm) == 0 ? WEFT_OK : WEFT_ERROR;
 }
 
+static bool meets_deadline(weft_vm *vm, const char *text)
+{
+    weft_limit_time(vm, 0.02);
+    return weft_eval(vm, text, NULL) != WEFT_OK &&
+           strcmp(weft_last_failure(vm)->kind, "deadline") == 0;
+}
+
 static void test_stopping(weft_vm *vm)
 {
-    CHECK_OK(vm,
-             weft_eval(vm,
-                       "(define (climb x) (do ((x x (+ x 1))) ((< x 0) x)))"
-                       "(define (counted n) (do ((k 0 (+ k 1)) (x 2.0 (sqrt x))) ((= k n) x)))"
-                       "(define (spin start) (array-map climb (make-array 1000 'fill start)))"
-                       "(define (count n) (array-map counted (make-array 9 'type 's64 'fill n)))",
-                       NULL));
+    CHECK_OK(
+        vm, weft_eval(vm,
+                      "(define (climb x) (do ((x x (+ x 1))) ((< x 0) x)))"
+                      "(define (counted n) (do ((k 0 (+ k 1)) (x 2.0 (sqrt x))) ((= k n) x)))"
+                      "(define (nested n)"
+                      "  (do ((k 0 (+ k 1)) (sum 0.0 (+ sum (counted (* n k))))) ((= k 9999) sum)))"
+                      "(define (spin start) (array-map climb (make-array 1000 'fill start)))"
+                      "(define (count n) (array-map counted (make-array 9 'type 's64 'fill n)))",
+                      NULL));
     CHECK_GIVES(vm, "(array-ref (spin -3) 0)", "-3.0");
     pthread_t thread;
     define_callback(vm, "interrupt-soon", start_interrupter, &thread);
@@ -36,9 +45,9 @@ static void test_stopping(weft_vm *vm)
 
     weft_limit_time(vm, 60);
     CHECK_GIVES(vm, "(array-ref (count 0) 0)", "2.0");
-    weft_limit_time(vm, 0.02);
-    CHECK(weft_eval(vm, "(count -1)", NULL) != WEFT_OK &&
-          strcmp(weft_last_failure(vm)->kind, "deadline") == 0);
+    CHECK_OK(vm, weft_eval(vm, "(array-map nested (make-array 9 'type 's64 'fill 0))", NULL));
+    CHECK(meets_deadline(vm, "(count -1)"));
+    CHECK(meets_deadline(vm, "(array-map nested (make-array 9 'type 's64 'fill 5000))"));
     weft_limit_time(vm, 0);
     CHECK_OK(vm, weft_synchronize(vm));
     CHECK_GIVES(vm, "(array-ref (spin -4) 0)", "-4.0");

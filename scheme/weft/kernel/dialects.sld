@@ -78,8 +78,9 @@
       '((integer-64 . "long long")
         (f32-suffix . "f")
         (claim-fault . "atomicCAS")
-        ;; The count of stops is on the host, so it is read rarely. The site is WEFT_FAULT_STOPPED.
-        (poll . "if ($0(++turns & 32767) == 0 && *stops != seen) return report_fault(faults, slot, 1 << 31, 0, 0, 0);")
+        ;; The count of stops is on the host, so it is read rarely, and the turns of counted loops must
+        ;; bring that nearer too. The site is WEFT_FAULT_STOPPED.
+        (poll . "if ((++turns & 32767) == 0 && *stops != seen) return report_fault(faults, slot, 1 << 31, 0, 0, 0);")
         (poll-state . "u32 turns = 0;")
         (poll-faults? . #t)
         ;; Left to itself, the compiler multiplies all 64 bits.
