@@ -163,6 +163,18 @@ def position():
     return reduction(*pick([("array-argmin", np.argmin), ("array-argmax", np.argmax)]), REALS, False, False)
 
 
+def late_position():
+    """The best element is rare, so that the first of them may be anywhere."""
+    shape, kind = random_shape(1, False), pick(REALS[:-1])
+    x, axis = rng.integers(1, 100, shape).astype(TYPES[kind]), int(rng.integers(len(shape)))
+    for best in [0, 100]:
+        x[rng.random(shape) < 2 / pick([x.size, shape[axis]])] = best
+    name, function = pick([("array-argmin", np.argmin), ("array-argmax", np.argmax)])
+    if rng.random() < 0.5:
+        return f"(make-array '() 'type 's64 'fill ({name} {stored(x)}))", function(x)
+    return f"({name} {stored(x)} 'axis {axis})", function(x, axis)
+
+
 def moment():
     name, function = pick([("array-mean", np.mean), ("array-variance", np.var), ("array-deviation", np.std)])
 
@@ -273,8 +285,8 @@ def long_row():
     return f"({name} {a} 'axis -1)", function(x)
 
 
-makers = [binary, in_place, copy, overlap, cast, total, extremum, position, moment, truth, ordered,
-          looping, indexed, scan, sort, take, select, concatenate, long_row]
+makers = [binary, in_place, copy, overlap, cast, total, extremum, position, late_position,
+          moment, truth, ordered, looping, indexed, scan, sort, take, select, concatenate, long_row]
 makers = [make for make in makers if make.__name__ in sys.argv[3:]] or makers
 cases = [(make, *make()) for _ in range(rounds) for make in makers]
 program = "".join(
