@@ -93,7 +93,7 @@ static const char arrange_text[] = LAYOUT_TEXT WEFT_KERNEL_TEXT(
 
     KERNEL void arrange(GLOBAL target *to, GLOBAL const source *from, layout l)
     {
-        SHARED source tile[ITEMS * 384 + 1];
+        SHARED source tile[ITEMS * 384];
         const int height = (int)l.tile_rows, width = (int)l.tile_columns, pitch = height | 1;
         const int down = l.axes[0].from != 1, run = down ? height : width;
         const offset fine = down ? l.axes[1].from : 1, coarse = down ? l.axes[0].from : l.axes[1].from;
@@ -121,11 +121,12 @@ static const char arrange_text[] = LAYOUT_TEXT WEFT_KERNEL_TEXT(
         UNROLL for (int u = 0; u < ITEMS; u++) {
             const unsigned k = u * 256 + THREAD, line = k * per_run >> 21, at = k - line * run;
             const bool inside = line < lines && at < length;
-            slot[u] = inside ? line * (down ? pitch : 1) + at * (down ? 1 : pitch) : ITEMS * 384;
+            slot[u] = inside ? line * (down ? pitch : 1) + at * (down ? 1 : pitch) : -1;
             held[u] = from[inside ? (int)at * fine + (int)line * coarse : 0];
         }
         UNROLL for (int u = 0; u < ITEMS; u++)
-            tile[slot[u]] = held[u];
+            if (slot[u] >= 0)
+                tile[slot[u]] = held[u];
         BARRIER();
         UNROLL for (int u = 0; u < ITEMS; u++) {
             const unsigned k = u * 256 + THREAD, r = k * per_width >> 21, c = k - r * width;
