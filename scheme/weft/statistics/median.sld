@@ -48,12 +48,14 @@
                     (let ((centre (->s64 (* share (->f64 (array-ref ranks r 0))))))
                       (values (pivot (- centre reach) -inf.0) (pivot (+ centre reach) +inf.0)))))))
 
-    (define (narrowed grid)
+    (define (narrowed grid budget)
       "Return the GRID's values in more rows of fewer, since a GPU gives each row one thread."
       (let* ((rows (grid-rows grid))
              (columns (grid-columns grid))
              (source (grid-source grid))
-             (pieces (clamp (quotient 131072 (* (grid-replicates grid) rows)) 1 (divide-up columns 8)))
+             ;; Each row takes three counts, at each of several levels.
+             (threads (min 131072 (quotient budget 1024)))
+             (pieces (clamp (quotient threads (* (grid-replicates grid) rows)) 1 (divide-up columns 8)))
              (width (divide-up columns pieces)))
         (make-grid (lambda (r row step)
                      (let* ((piece (quotient (->s32 row) (->s32 (max rows 1))))
@@ -107,7 +109,10 @@
              (buffer (scratch-array (list replicates (square side)) 'f64 (array-device ranks))))
         (array-fill! buffer +inf.0)
         (let*-values (((lows highs) (choose-pivots grid ranks size reach))
-                      ((lesser) (gather-between! buffer (if (on-cpu? buffer) grid (narrowed grid))
+                      ((lesser) (gather-between! buffer
+                                                 (if (on-cpu? buffer)
+                                                     grid
+                                                     (narrowed grid (memory-budget (array-device buffer))))
                                                  lows highs)))
           (define (rank-inside r k) (- (array-ref ranks r k) (array-ref lesser r)))
           (let ((found (select (make-grid (lambda (r row column)
