@@ -45,6 +45,7 @@
       (let* ((count (array-extent lines 1))
              (chunk (chunk-length lines))
              (chunks (divide-up count chunk))
+             (unrolled? (and (<= count 4) (not (on-cpu? lines)))) ; so that its loads overlap
              (carries (and (> chunks 1)
                            (scan-lines who operator identity
                                        (chunk-totals who operator lines chunk (- chunks 1) type)
@@ -52,8 +53,8 @@
              (result (uninitialised-array (array-shape lines) type (array-device lines))))
         (define (scan-chunk outer piece inner)
           (define (element k) (number-cast (array-ref lines outer k inner) type))
-          (let* ((start (* piece chunk))
-                 (end (min count (+ start chunk)))
+          (let* ((start (if unrolled? 0 (* piece chunk)))
+                 (end (if unrolled? (kernel-constant count) (min count (+ start chunk))))
                  (carried? (and carries (> piece 0)))
                  (first (if carried? (element start) (number-cast (operator identity (element start)) type)))
                  (carry (if carried? (array-ref carries outer (- piece 1) inner) first)))
