@@ -171,6 +171,9 @@ static weft_rt_status fill(void *device, void *stream, void *memory, size_t offs
                            size_t bytes, const void *pattern, size_t pattern_bytes)
 {
     (void)device;
+    /* NVIDIA's fill is slower than the runtime's kernel, which is then used. */
+    if (pattern_bytes > 1 && bytes >= (size_t)32 << 20)
+        return WEFT_RT_UNSUPPORTED;
     return WEFT_OPENCL_CALL(clEnqueueFillBuffer, stream, memory, pattern, pattern_bytes,
                             offset_bytes, bytes, 0, NULL, NULL);
 }
