@@ -54,6 +54,16 @@ static attempt try_solving(weft_task *task, weft_value array, weft_view matrix, 
     double norm = 0;
     if (!weft_is_host(task->device) && right.shape[1] <= FEW_COLUMNS && order <= LARGEST_ORDER) {
         norm = solve_augmented(task, array, &self, &probes);
+    } else if (order > FEW_COLUMNS && right.shape[1] > FEW_COLUMNS &&
+               weft_view_count(&right) < INT32_MAX / 2) {
+        /* One substitution serves the probes too. */
+        int probe_count = weft_task_probe_count(task);
+        weft_view sides = weft_task_matrix(task, order, probe_count + right.shape[1]);
+        probes = weft_task_probes(task, sides);
+        self.solution = columns_from(sides, probe_count);
+        weft_task_assign(task, self.solution, right);
+        norm = weft_task_factor(task, matrix, array, &self.system);
+        weft_task_solve(task, &self.system, false, sides);
     } else {
         probes = weft_task_probes(task, weft_task_matrix(task, order, weft_task_probe_count(task)));
         self.solution = weft_task_copy(task, right);
