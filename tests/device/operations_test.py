@@ -285,10 +285,20 @@ def long_row():
     return f"({name} {a} 'axis -1)", function(x)
 
 
+def radix():
+    """A GPU sorts wide keys by radix only from two million elements on."""
+    shape, dtype = pick([(2000003,), (3, 700001)]), np.dtype(TYPES[pick(REALS[:4])])
+    x = np.frombuffer(rng.bytes(int(np.prod(shape)) * dtype.itemsize), dtype).reshape(shape)
+    x = np.where(rng.random(shape) < 0.1, rng.choice([0.0, -0.0, 1.0], shape).astype(dtype), x)
+    name, function = pick([("array-sort", np.sort), ("array-argsort", np.argsort)])
+    return f"({name} {stored(x)})", function(x, kind="stable")
+
+
 makers = [binary, in_place, copy, overlap, cast, total, extremum, position, late_position,
-          moment, truth, ordered, looping, indexed, scan, sort, take, select, concatenate, long_row]
+          moment, truth, ordered, looping, indexed, scan, sort, take, select, concatenate, long_row, radix]
 makers = [make for make in makers if make.__name__ in sys.argv[3:]] or makers
-cases = [(make, *make()) for _ in range(rounds) for make in makers]
+cases = [(make, *make()) for turn in range(rounds) for make in makers
+         if make is not radix or turn == 0 or sys.argv[3:]]
 program = "".join(
     f'(guard (e (#t (write (list {k} (error-object-message e))) (newline))) (write-npy {text} "{folder}/out{k}.npy"))\n'
     for k, (_, text, _) in enumerate(cases))
