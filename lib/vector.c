@@ -3,13 +3,22 @@
 
 #include <inttypes.h>
 
+/* C may be A or B, so the compiler cannot move a load past a store: all four loads come first. */
 /* clang-format off */
 static const char vector_text[] = WEFT_KERNEL_TEXT(
     KERNEL void vector_add(GLOBAL float *c, long c_offset, GLOBAL const float *a, long a_offset,
                            GLOBAL const float *b, long b_offset, long count)
     {
-        for (long i = BLOCK * 256 + THREAD; i < count; i += BLOCKS * 256)
-            c[c_offset + i] = a[a_offset + i] + b[b_offset + i];
+        for (long first = BLOCK * 1024 + THREAD; first < count; first += BLOCKS * 1024) {
+            float sums[4];
+            for (int k = 0; k < 4; k++) {
+                long i = first + 256 * k;
+                sums[k] = i < count ? a[a_offset + i] + b[b_offset + i] : 0;
+            }
+            for (int k = 0; k < 4; k++)
+                if (first + 256 * k < count)
+                    c[c_offset + first + 256 * k] = sums[k];
+        }
     });
 /* clang-format on */
 
@@ -47,7 +56,7 @@ static weft_rt_status launch_add(weft_stream *stream, const weft_view views[3])
         return weft_kernel_launch(stream, kernel, &launch);
     }
     WEFT_RT_TRY(weft_own_kernel(device, WEFT_OWN_ADD, "vector_add", "", vector_text, &kernel));
-    return weft_own_launch(stream, kernel, weft_divide_up(count, 2 * WEFT_OWN_BLOCK), arguments, 7);
+    return weft_own_launch(stream, kernel, weft_divide_up(count, 4 * WEFT_OWN_BLOCK), arguments, 7);
 }
 
 static weft_rt_status first_elements(const weft_view *view, int64_t count, weft_view *out)
