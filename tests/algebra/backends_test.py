@@ -74,9 +74,9 @@ check.that(
 
 LARGE_PRODUCT = """
 (let* ((numbers (lambda (shape) (random-uniform shape 'type 'f32 'device 'cpu)))
-       (a (array-transpose (numbers '(270 260))))
-       (b (numbers '(270 250)))
-       (c (make-array '(260 250) 'type 'f32 'fill +nan.0)))
+       (a (array-transpose (numbers '(540 520))))
+       (b (numbers '(540 500)))
+       (c (make-array '(520 500) 'type 'f32 'fill +nan.0)))
   (array-matmul! c (array-transpose (array->device (array-transpose a))) (array->device b))
   (parameterize ((current-device (device 'cpu)))
     (unless (< (array-max (array-map abs (array- (array->host c) (array-matmul a b)))) 1e-3)
