@@ -76,7 +76,8 @@ WEFT_PRIMITIVE(keys_to_sparse, "%keys->sparse", "rows columns keys values", 4, 4
     if (keys->shape[0] >= INT32_MAX)
         return WEFT_FALSE;
     /* The kernel reads them from the start of their buffer. */
-    weft_value places = keys->offset == 0 ? weft_array_contiguous(vm, argv[2], device) : weft_array_copy(vm, argv[2], device);
+    weft_value places = keys->offset == 0 ? weft_array_contiguous(vm, argv[2], device)
+                                          : weft_array_copy(vm, argv[2], device);
     parts.values = weft_array_copy(vm, argv[3], device);
     parts.indices = weft_array_new(vm, device, WEFT_S32, 1, keys->shape);
     parts.offsets = weft_array_new(vm, device, WEFT_S32, 1, (int64_t[]){parts.rows + 1});

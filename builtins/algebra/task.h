@@ -146,6 +146,8 @@ bool weft_task_find_scales(weft_task *task, weft_view matrix, weft_balancing way
 /* A copy of MATRIX divided by SCALES, of which a NULL member is left out. */
 weft_view weft_task_scaled(weft_task *task, weft_view matrix, weft_scales scales);
 
+/* refine.c */
+
 /* Improve the SOLUTION of MATRIX, whose factors are SYSTEM, for RIGHT. Scaling may have left the
  * unknowns of very different sizes, and the small ones then inherit the errors of the large. */
 void weft_task_refine(weft_task *task, const weft_factored *system, weft_view matrix,
