@@ -83,7 +83,7 @@ typedef struct compression {
     int32_t *offsets, *indices;
     void *values;
     bool is_double;
-    _Atomic int64_t bad_entry; /* a triplet that ends a sum that is not finite, or -1 */
+    _Atomic uint32_t bad_entry; /* the first triplet to end a sum that is not finite */
 } compression;
 
 static void place_keys(void *context, int64_t begin, int64_t end)
@@ -140,6 +140,13 @@ static void sort_rows(void *context, int64_t begin, int64_t end)
     }
 }
 
+static void note_bad_entry(compression *self, uint32_t entry)
+{
+    uint32_t first = self->bad_entry;
+    while (entry < first && !atomic_compare_exchange_weak(&self->bad_entry, &first, entry))
+        continue;
+}
+
 static void sum_rows(void *context, int64_t begin, int64_t end)
 {
     compression *self = context;
@@ -158,7 +165,7 @@ static void sum_rows(void *context, int64_t begin, int64_t end)
             else
                 sum = ((float *)self->values)[place] = (float)sum;
             if (!isfinite(sum))
-                self->bad_entry = (uint32_t)key[-1];
+                note_bad_entry(self, (uint32_t)key[-1]);
         }
     }
 }
@@ -182,7 +189,8 @@ weft_value weft_triplets_compress(weft_vm *vm, weft_triplets *triplets, weft_dty
                                   weft_device *device)
 {
     int64_t rows = triplets->shape[0];
-    compression self = {.triplets = triplets, .is_double = type == WEFT_F64, .bad_entry = -1};
+    compression self = {
+        .triplets = triplets, .is_double = type == WEFT_F64, .bad_entry = UINT32_MAX};
     weft_sparse parts = {.rows = rows, .columns = triplets->shape[1]};
     weft_value keys = weft_host_vector(vm, WEFT_S64, triplets->count, (void *)&self.keys);
     weft_value key_starts = weft_host_vector(vm, WEFT_S32, rows + 1, (void *)&self.key_starts);
@@ -200,7 +208,7 @@ weft_value weft_triplets_compress(weft_vm *vm, weft_triplets *triplets, weft_dty
     parts.indices = weft_host_vector(vm, WEFT_S32, self.offsets[rows], (void *)&self.indices);
     parts.values = weft_host_vector(vm, type, self.offsets[rows], (void *)&self.values);
     weft_parallel_for(rows, grain, sum_rows, &self);
-    if (self.bad_entry >= 0)
+    if (self.bad_entry != UINT32_MAX)
         refuse_entry(vm, triplets, self.bad_entry);
 
     weft_array_free(vm, keys);

@@ -121,6 +121,13 @@ for name, wrong, part in [
         f"(triplets->sparse '(300 250) {' '.join(map(batch.array, parts.values()))})",
         part,
     )
+places = batch.array(np.arange(100000))
+batch.error(
+    "of many NaNs, the first is named",
+    f"(triplets->sparse '(100000 100000) {places} {places}"
+    f" {batch.array(np.r_[np.ones(7), np.full(99993, np.nan)])})",
+    'column" 7 7)',
+)
 
 a = scattered(6, 6, 12, np.float32)
 x = random.normal(size=6)
