@@ -154,7 +154,7 @@ static weft_view identity_of(weft_task *task, int64_t order)
     return identity;
 }
 
-/* Invert MATRIX, which is ARRAY, and give its condition number. */
+/* Invert MATRIX, which is ARRAY, and give its condition number, or a bound under the limit. */
 static double try_inverting(weft_task *task, weft_value array, weft_view matrix, weft_view *inverse)
 {
     weft_factored system;
@@ -165,7 +165,11 @@ static double try_inverting(weft_task *task, weft_value array, weft_view matrix,
         .routine = WEFT_INVERT_LU, .k = (int)matrix.shape[0], .transposed = true};
     WEFT_TASK_RUN(task, &call, system.factors, system.pivots, transpose);
     *inverse = weft_transposed(transpose);
-    return norm * weft_task_summarize(task, transpose).norm;
+    /* The transpose's norm needs no copy, but may fall short by a factor of the order. */
+    double bound = norm * weft_task_summarize(task, transpose).norm * (double)matrix.shape[0];
+    if (bound < condition_limit(task))
+        return bound;
+    return norm * weft_task_summarize(task, weft_task_copy(task, *inverse)).norm;
 }
 
 WEFT_PRIMITIVE(matrix_inverse, "matrix-inverse", "a", 1, 1,

@@ -190,6 +190,15 @@ for dtype, hard in [(np.float64, 1e10), (np.float32, 1e3)]:
         lambda d, pivot=tiny[5, 5]: d[0] == pivot,
     )
     decomposition_cases(f"{dtype.__name__} zeros", np.zeros((210, 209), dtype))
+    # The reflections of these are made from subnormal columns.
+    faint = random.normal(size=(210, 150))
+    faint[:, 0] *= np.finfo(dtype).tiny / 300
+    for name, a in [("ones", np.ones((210, 150), dtype)), ("a faint column", faint.astype(dtype))]:
+        batch.case(
+            f"qr of {name}, {dtype.__name__}",
+            f"(qr {given(a)})",
+            lambda q, r, a=a: is_qr(a, False, q, r),
+        )
 
 hilbert = scipy.linalg.hilbert(10)
 batch.case(
@@ -303,6 +312,17 @@ for order, dtype, decades in [(5, float, 40), (12, np.float32, 8), (30, float, 4
             f"(linear-solve {given(scaled)} {given((left * (plain @ x)).astype(dtype))})",
             lambda got, right=right, x=x: close((got * right).astype(got.dtype), x, 1e4),
         )
+
+# Two dense rows are all but equal, so the inverse's columns sum to a hundred times what its rows do.
+chain = np.eye(211) - np.eye(211, k=-1)
+chain[:2] = (-1.0) ** np.arange(211)
+chain[1, 1] += 100 * np.finfo(float).eps
+for procedure, right in [("matrix-inverse", ""), ("linear-solve", given(np.ones(211)))]:
+    batch.error(
+        f"{procedure} measures a matrix and its inverse in one norm",
+        f"({procedure} {given(chain)} {right})",
+        "singular to working precision",
+    )
 
 
 def embedded(block, order):
