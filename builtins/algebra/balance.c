@@ -9,24 +9,25 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* For each row or column of the column-major ELEMENTS, the exponent of its largest magnitude after
- * the other direction has been scaled by EARLIER, which may be NULL. */
-static int *exponents_of(weft_vm *vm, const double *elements, int64_t order, bool of_rows,
+/* For each row or column of the column-major ELEMENTS, the exponent of its largest finite magnitude
+ * after the other direction has been scaled by EARLIER, which may be NULL. */
+static int *exponents_of(weft_vm *vm, const double *elements, const int64_t shape[2], bool of_rows,
                          const int *earlier)
 {
-    int *exponents = weft_allocate_bytes(vm, (order + 1) * sizeof *exponents);
-    for (int64_t i = 0; i < order; i++)
+    int64_t count = shape[!of_rows];
+    int *exponents = weft_allocate_bytes(vm, (count + 1) * sizeof *exponents);
+    for (int64_t i = 0; i < count; i++)
         exponents[i] = INT_MIN;
-    for (int64_t column = 0; column < order; column++) {
-        for (int64_t row = 0; row < order; row++, elements++) {
-            if (*elements == 0)
+    for (int64_t column = 0; column < shape[1]; column++) {
+        for (int64_t row = 0; row < shape[0]; row++, elements++) {
+            if (*elements == 0 || !isfinite(*elements))
                 continue;
             int exponent = ilogb(*elements) - (earlier ? earlier[of_rows ? column : row] : 0);
             int *largest = &exponents[of_rows ? row : column];
             *largest = exponent > *largest ? exponent : *largest;
         }
     }
-    for (int64_t i = 0; i < order; i++)
+    for (int64_t i = 0; i < count; i++)
         exponents[i] = exponents[i] == INT_MIN ? 0 : exponents[i];
     return exponents;
 }
@@ -148,10 +149,27 @@ bool weft_task_find_scales(weft_task *task, weft_view matrix, weft_balancing way
             return false;
     }
     bool rows_first = way != WEFT_BALANCE_COLUMNS_FIRST;
-    int *first = exponents_of(task->vm, elements, order, rows_first, start);
-    int *second = exponents_of(task->vm, elements, order, !rows_first, first);
+    int *first = exponents_of(task->vm, elements, matrix.shape, rows_first, start);
+    int *second = exponents_of(task->vm, elements, matrix.shape, !rows_first, first);
     *scales = rows_first ? (weft_scales){first, second} : (weft_scales){second, first};
     return are_uneven(first, order) || are_uneven(second, order);
+}
+
+void weft_task_scale_sides(weft_task *task, weft_view right, weft_scales of_matrix,
+                           weft_scales *of_right, weft_scales *of_solution)
+{
+    /* One precision of room is for the condition number, and one for sums. */
+    int top =
+        task->type == WEFT_F32 ? FLT_MAX_EXP - 2 * FLT_MANT_DIG : DBL_MAX_EXP - 2 * DBL_MANT_DIG;
+    int *columns =
+        exponents_of(task->vm, weft_task_read(task, right), right.shape, false, of_matrix.rows);
+    int *opposites = weft_allocate_bytes(task->vm, (right.shape[1] + 1) * sizeof *opposites);
+    for (int64_t i = 0; i < right.shape[1]; i++) {
+        columns[i] -= top;
+        opposites[i] = -columns[i];
+    }
+    *of_right = (weft_scales){of_matrix.rows, columns};
+    *of_solution = (weft_scales){of_matrix.columns, opposites};
 }
 
 weft_view weft_task_scaled(weft_task *task, weft_view matrix, weft_scales scales)
@@ -159,8 +177,7 @@ weft_view weft_task_scaled(weft_task *task, weft_view matrix, weft_scales scales
     double *elements = weft_task_read(task, matrix), *at = elements;
     for (int64_t column = 0; column < matrix.shape[1]; column++)
         for (int64_t row = 0; row < matrix.shape[0]; row++, at++)
-            *at = ldexp(*at, -(scales.rows ? scales.rows[row] : 0) -
-                                 (scales.columns ? scales.columns[column] : 0));
+            *at = ldexp(*at, -scales.rows[row] - scales.columns[column]);
     weft_view copy = weft_task_matrix(task, matrix.shape[0], matrix.shape[1]);
     weft_task_write(task, copy, elements, at - elements);
     return copy;

@@ -81,16 +81,17 @@ static weft_view solve_balanced(weft_task *task, weft_value array, weft_view mat
                                 weft_view right, double condition)
 {
     attempt best = {.condition = isnan(condition) ? INFINITY : condition};
-    weft_scales scales, unknowns = {NULL, NULL};
+    weft_scales scales, of_right, of_solution, unknowns = {NULL, NULL};
     for (weft_balancing way = 0;
          way < WEFT_BALANCING_COUNT && best.condition > sqrt(condition_limit(task)); way++) {
         if (!weft_task_find_scales(task, matrix, way, &scales))
             continue;
+        weft_task_scale_sides(task, right, scales, &of_right, &of_solution);
         attempt next = try_solving(task, array, weft_task_scaled(task, matrix, scales),
-                                   weft_task_scaled(task, right, (weft_scales){scales.rows, NULL}));
+                                   weft_task_scaled(task, right, of_right));
         if (next.condition < best.condition) {
             best = next;
-            unknowns.rows = scales.columns;
+            unknowns = of_solution;
         }
     }
     if (!isfinite(best.condition))

@@ -143,7 +143,11 @@ typedef enum weft_balancing {
  * about 1. Gives whether that can change how it is factored. */
 bool weft_task_find_scales(weft_task *task, weft_view matrix, weft_balancing way,
                            weft_scales *scales);
-/* A copy of MATRIX divided by SCALES, of which a NULL member is left out. */
+/* The scales for RIGHT, and those that then restore the solution. They put each column near the top
+ * of the type's range, since an element that underflowed could be a large one once restored. */
+void weft_task_scale_sides(weft_task *task, weft_view right, weft_scales of_matrix,
+                           weft_scales *of_right, weft_scales *of_solution);
+/* A copy of MATRIX divided by SCALES. */
 weft_view weft_task_scaled(weft_task *task, weft_view matrix, weft_scales scales);
 
 /* refine.c */

@@ -313,6 +313,21 @@ for order, dtype, decades in [(5, float, 40), (12, np.float32, 8), (30, float, 4
             lambda got, right=right, x=x: close((got * right).astype(got.dtype), x, 1e4),
         )
 
+# Balancing this spans most of the type's range, which a small or a large right side must survive.
+for dtype, order, sizes in [(np.float32, 150, [1e-30, 1e30]), (float, 210, [1e-300, 1e300])]:
+    doubling = np.eye(order) - 2 * np.eye(order, k=-1)
+    last = np.outer(np.arange(order) == order - 1, sizes)
+    batch.case(
+        f"balancing loses no right side, {dtype.__name__}",
+        f"(linear-solve {given(doubling.astype(dtype))} {given(last.astype(dtype))})",
+        lambda x, expected=last.astype(dtype): np.array_equal(x, expected),
+    )
+batch.error(
+    "nor a NaN in one",
+    f"(linear-solve {given(doubling)} {given(np.r_[np.ones(209), np.nan])})",
+    "holds a NaN",
+)
+
 # Two dense rows are all but equal, so the inverse's columns sum to a hundred times what its rows do.
 chain = np.eye(211) - np.eye(211, k=-1)
 chain[:2] = (-1.0) ** np.arange(211)
