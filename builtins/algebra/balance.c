@@ -122,8 +122,8 @@ static double *fit_exponents(weft_vm *vm, const graph *self)
     return fit;
 }
 
-/* The fitted exponents of the columns; NULL if they span so much of the type's range that a right
- * side might not survive being scaled to match. */
+/* The fitted exponents of the columns; NULL if they span so much of the type's range that a
+ * solution might not survive being scaled to match. */
 static int *fitted_columns(weft_task *task, const double *elements, int64_t order)
 {
     graph links = graph_of(task->vm, elements, (int32_t)order);
