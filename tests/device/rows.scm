@@ -1,5 +1,5 @@
 ;;; Sorts, sums and scans along rows on both sides of each GPU kernel's limits, against the host's.
-(import (scheme base) (srfi 64) (weft array))
+(import (scheme base) (scheme inexact) (srfi 64) (weft array))
 
 (define (agrees? operation array) (equal? (operation array) (operation (array->host array))))
 
@@ -25,19 +25,21 @@
                 (agrees? (lambda (array) (array-cumulative-sum array 'axis 1)) bytes))))
           '((300 13) (70 33) (9 257) (3 2047) (2 2049) (2 300 3)))
 
-;; Half of the elements are 1 above their mean and half 1 below, and all are exact.
-(let ((far (array-reshape (array-broadcast (list->array '(1e9 1000000002)) '(35001 2)) -1)))
-  (test-approximate "a variance is accurate beside a large mean" 1.0 (array-variance far) 1e-13)
+(define (repeated items times type)
+  (let ((row (list->array items 'type type 'device 'cpu)))
+    (array->device (array-reshape (array-broadcast row (list times (length items))) -1))))
+
+(let ((far (repeated '(4e15 4000000000000001 4000000000000001) 35001 'f64)))
+  (test-approximate "a variance is accurate beside a mean that rounds" 2/9 (array-variance far) 1e-13)
   (array-set! far 5 +inf.0)
-  (test-assert "and NaN beside an infinity" (let ((variance (array-variance far))) (not (= variance variance)))))
+  (test-assert "and NaN beside an infinity" (nan? (array-variance far))))
 
 ;; An f32 cannot hold the distance from 0.1 to the first element.
-(let ((skewed (array-copy (array-broadcast (list->array '(0 0.1) 'type 'f32) '(100000 2)))))
-  (array-set! skewed 0 0 44.0)
-  (test-approximate "and after an outlier" (array-variance (array-cast (array->host skewed) 'f64))
-                    (array-variance skewed) 4e-9))
+(let ((skewed (repeated '(0 0.1) 100000 'f32)))
+  (array-set! skewed 0 44.0)
+  (test-approximate "and accurate after an outlier"
+    (array-variance (array-cast (array->host skewed) 'f64)) (array-variance skewed) 4e-9))
 
-(test-equal "a variance beyond f32 is infinite"
-  +inf.0 (array-variance (list->array '(3e38 -3e38 0) 'type 'f32)))
+(test-equal "a variance beyond f32 is infinite" +inf.0 (array-variance (repeated '(3e38 -3e38 0) 9 'f32)))
 
 (test-end "rows")

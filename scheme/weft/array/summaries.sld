@@ -111,7 +111,14 @@
     (define (squared-size z)
       (if (real? z) (* z z) (+ (square (real-part z)) (square (imag-part z)))))
 
-    (define (squared-distance x mean) (squared-size (- (as-float x) mean)))
+    ;; The distances from a rounded mean sum to its error, which is then taken out of their squares.
+    (define (distance x mean) (let ((gap (- (as-float x) mean))) (values gap (squared-size gap))))
+
+    (define (add-distances gaps squares other-gaps other-squares)
+      (values (+ gaps other-gaps) (+ squares other-squares)))
+
+    (define (centred gaps squares count)
+      (if (finite? squares) (max (- squares (* (squared-size (/ gaps count)) count)) 0.0) squares))
 
     ;; A sample's moments are its count, its mean and the sum of its squared distances from that.
     (define (moments x origin) (values 1.0 (- (as-float x) (as-float origin)) 0.0))
@@ -147,15 +154,18 @@
              (let ((lost (inexact correction))
                    (type (if (memq (float-type array) '(f32 c64)) 'f32 'f64)))
                (define (spread squares count) (root (/ squares (max (- count lost) 0.0))))
+               (define (spread-of-distances gaps squares count)
+                 (spread (centred gaps squares count) count))
                (define (spread-of-moments total mean squares count)
                  (spread (if (finite? mean) squares +nan.0) count))
                (if (and (array? array) (not (on-cpu? array)))
                    (launch-reduction 'name moments (list array (origin 'name array axis type)) #f
                                      type #f join-moments 'none spread-of-moments
                                      axis (and keep-axes #t) #t #f)
-                   (launch-reduction 'name squared-distance
+                   (launch-reduction 'name distance
                                      (list array (array-mean array 'axis axis 'keep-axes #t)) #f
-                                     type #f + 'none spread axis (and keep-axes #t) #t #f))))))))
+                                     type #f add-distances 'none spread-of-distances
+                                     axis (and keep-axes #t) #t #f))))))))
 
     (define-spread array-variance values
       "Return the sum of squared distances from the mean, over the count minus the option
