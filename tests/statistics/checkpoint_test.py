@@ -85,6 +85,13 @@ for name, generator, statistics in ("tiny", TINY, "(aslan-zech)"), ("equal", EQU
     check.contains(f"version 1 with {name} data opens", resumed.stdout, "(replicate . 5)")
     check.equal("only lost digits get a notice", name == "tiny", "1e-154" in resumed.stderr)
 
+# Huge distances must not hide a change in a statistic of another scale.
+HEAVY = "(values (random-t '(50 1) 0.05) (array+ (random-t '(50 1) 0.05) {}))"
+path.unlink()
+run(STORED.format(99, HEAVY.format(0), "(kuiper)", path))
+shifted = run(STORED.format(99, HEAVY.format(1e6), "(kuiper)", path))
+check.contains("another study with heavy tails", shifted.stderr, "gave other values")
+
 path.write_bytes(b"")
 check.equal("an empty file starts afresh", unbroken, run(study()).stdout)
 

@@ -69,7 +69,8 @@
 ;; One dataset in ten is 1e30 times the others, and must not make their values count as equal.
 (let ((x (random-normal '(40 3) 'seed 1)) (y (random-normal '(50 3) 'seed 2)))
   (define (wild-samples shift)
-    (values (array* x (if (zero? (random-integer 10)) 1e30 1)) (array+ y shift)))
+    (values (array* (random-normal '(40 3)) (if (zero? (random-integer 10)) 1e30 1))
+            (random-normal '(50 3) 'mean shift)))
   (define (only name rows) (cdr (assq name (car rows))))
   (test-assert "heavy tails under a null generator"
     (< (only 'p-value (two-sample-test x (array+ y 5) 'seed 1 'permutations 99
@@ -79,5 +80,21 @@
     (> (only 'power (power-study (lambda () (wild-samples 5)) 'method 'pooled 'replicates 99
                                  'levels '(0.25) 'seed 1))
        0.95)))
+
+;; Four datasets in five hold the same points twice, so their energy is 0 but for rounding.
+(let ()
+  (define (shuffled x) (array-take x (array-argsort (random-uniform 10))))
+  (define (mostly-equal . ignored)
+    (let ((x (random-normal '(10 2))))
+      (values x (if (zero? (random-integer 5)) (random-normal '(10 2)) (shuffled x)))))
+  (test-equal "rounding breaks no tie at 0 in a pool" '()
+    (filter (lambda (row) (and (< (field 'value row) 1e-9) (< (field 'p-value row) 1)))
+            (power-study mostly-equal 'null-generator mostly-equal 'replicates 99 'seed 1 'detail #t)))
+  (do ((seed 1 (+ seed 1))) ((> seed 5))
+    (let ((x (random-normal '(10 2) 'seed seed)))
+      (test-equal "nor under a null generator" 1.0
+        (field 'p-value (car (two-sample-test x (array-take x (list->array '(3 1 4 0 5 9 2 6 8 7) 'type 's32))
+                                              'seed seed 'permutations 99
+                                              'null-generator mostly-equal)))))))
 
 (test-end "the null")

@@ -83,15 +83,17 @@ file is missing or empty."
                (and (not (eof-object? (peek-u8 port))) (read-contents path port settings results))))))
 
     ;; Devices and releases differ in the last bits, also of f32 data, and a study may resume on another.
-    (define (same-signature? stored actual noise)
-      (define (same? a b) (or (<= (abs (- a b)) (* 1e-5 (abs b))) (<= (max (abs a) (abs b)) noise)))
-      (and (= (length stored) (length actual)) (every same? stored actual)))
+    (define (within? stored actual scales)
+      (and (= (length stored) (length actual) (length scales))
+           (every (lambda (a b scale) (<= (abs (- a b)) (* 1e-5 (abs scale)))) stored actual scales)))
 
-    (define (check-signature path stored actual noise underflowing)
-      "NOISE is a thunk for the most that rounding makes of 0, and UNDERFLOWING one for the signature as
-0.1.0 computed it."
-      (unless (or (same-signature? stored actual 0) (same-signature? stored actual (noise)))
-        (unless (same-signature? stored (underflowing) (noise))
+    (define (same-signature? stored actual) (within? stored actual actual))
+
+    (define (check-signature path stored actual scales underflowing)
+      "SCALES is a thunk for the scale of each number, which matters where that is 0 but for rounding.
+UNDERFLOWING is one for the signature as 0.1.0 computed it."
+      (unless (or (same-signature? stored actual) (within? stored actual (scales)))
+        (unless (same-signature? stored (underflowing))
           (refuse path (string-append "the checkpoint belongs to another study, "
                                       "whose generator or statistics gave other values")))
         (for-each (lambda (text) (write-string text (current-error-port)))

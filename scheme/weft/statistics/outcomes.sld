@@ -3,7 +3,7 @@
 ;;; A start- procedure enqueues a batch's work. Its thunk gives a list for each statistic, with an item
 ;;; for each replicate.
 (define-library (weft statistics outcomes)
-  (export start-tests start-values for-each-item observed-values simulated-test)
+  (export start-tests start-values for-each-item one-dataset simulated-test)
   (import (scheme base) (weft random keyed) (weft array core) (weft statistics scratch)
           (weft statistics batch) (weft statistics catalogue) (weft statistics p-values)
           (weft statistics design) (weft statistics engine))
@@ -56,6 +56,15 @@
             ((null? items))
           (procedure number column (car items)))))
 
+    (define (one-dataset design x y permutations key description start)
+      "Return each statistic's item for X and Y, from the thunk that (START batch) gives."
+      (let ((items #f))
+        (for-each-batch design 0 1 permutations key
+                        (lambda (number) (values x y)) (lambda (number) description)
+                        (lambda (batch)
+                          (let ((finish (start batch))) (lambda () (set! items (map car (finish)))))))
+        items))
+
     (define (observed-values design count key produce describe)
       "Return the host array [statistic number] for COUNT datasets. See for-each-batch."
       (let ((table (make-array (list (length (design-measured design)) count) 'device 'cpu)))
@@ -78,5 +87,5 @@
           (let ((column (measured-position design statistic)))
             (placed (array-slice table 0 column (+ column 1)) (design-device design))))
         (define (start statistic)
-          (start-tally (design-who design) statistic (table-of statistic) median-magnitudes))
-        (with-scope (lambda () (map car ((start-all design start table-of median-magnitudes)))))))))
+          (start-tally (design-who design) statistic (table-of statistic) typical-magnitudes))
+        (with-scope (lambda () (map car ((start-all design start table-of typical-magnitudes)))))))))

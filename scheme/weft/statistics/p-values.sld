@@ -3,7 +3,7 @@
 ;;; Values are an array [r split], with the observed one in split 0.
 (define-library (weft statistics p-values)
   (export start-tally start-test count-at-least min-p-values check-value largest-magnitudes
-          median-magnitudes)
+          typical-magnitudes)
   (import (scheme base) (scheme inexact) (only (srfi 1) any filter-map iota first second third fourth)
           (weft array core) (weft array lines)
           (weft array mapping) (only (weft array sort) array-sort) (weft kernel)
@@ -17,10 +17,23 @@
     (define (largest-magnitudes table)
       (reduce-axis 1 (array-shape table) max 0.0 (lambda (r split) (abs (array-ref table r split)))))
 
-    ;; That for values of different datasets. With heavy tails the largest would tie all the others.
-    (define (median-magnitudes table)
-      (array-at (temporary (array-sort (temporary (array-map abs table))))
-                1 (quotient (array-extent table 1) 2)))
+    ;; That for values of different datasets. With heavy tails the largest would tie all the others, so
+    ;; it is the median. But where most values are 0, the median is a rounding error. Such errors repeat,
+    ;; and lie far below the least of the true values, which then serves.
+    (define (typical-magnitudes table)
+      (let*-values (((sorted) (temporary (array-sort (temporary (array-map abs table)))))
+                    ((middle) (quotient (array-extent table 1) 2))
+                    ((repeats past-gaps)
+                     (reduce-axis 1 (array-shape sorted) (lambda (a b c d) (values (max a c) (max b d)))
+                                  '(0.0 0.0)
+                                  (lambda (r k)
+                                    (let ((value (array-ref sorted r k))
+                                          (below (array-ref sorted r (max 0 (- k 1)))))
+                                      (values (if (and (<= 1 k middle) (= value below)) 1.0 0.0)
+                                              (if (< below (* tie-tolerance value)) value 0.0)))))))
+        (tabulate (array-extent table 0)
+                  (lambda (r)
+                    (max (array-ref sorted r middle) (* (array-ref repeats r) (array-ref past-gaps r)))))))
 
     (define (tie-bar value yardstick) (- value (* tie-tolerance (max (abs value) yardstick))))
 

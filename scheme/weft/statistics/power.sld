@@ -40,13 +40,12 @@
         (define (save count)
           (on-first-rank (lambda () (write-checkpoint path settings seed (if stored (cadr stored) signature)
                                                       results count))))
-        (define (underflowing-signature)
-          (guard (problem ((error-object? problem) '()))
-            (parameterize ((careful-distances #f)) (alone (lambda () (study-signature study seed))))))
+        ;; The study itself may never compute these, so a failure only means that they do not match.
+        (define (attempt measure)
+          (guard (problem ((error-object? problem) '())) (alone (lambda () (measure study seed)))))
         (when stored
-          (check-signature path (cadr stored) signature
-                           (lambda () (alone (lambda () (signature-noise study seed))))
-                           underflowing-signature)
+          (check-signature path (cadr stored) signature (lambda () (attempt signature-scales))
+                           (lambda () (parameterize ((careful-distances #f)) (attempt study-signature))))
           (array-copy! results (broadcast who results 0)))
         (when (< done (study-task-count study))
           (let ((save-sometimes (throttled save)))
@@ -76,12 +75,12 @@
         (define (outcome observed null sign)
           (cons (map sign (car (array->list observed)))
                 (map (lambda (count) (/ (+ count 1) size))
-                     (car (array->list (count-at-least null observed median-magnitudes))))))
+                     (car (array->list (count-at-least null observed typical-magnitudes))))))
         ;; A null value is among those that reach it, and an observed one must be added.
         (define (least-p k itself)
           (min-p-values (map (lambda (statistic)
                                (let ((counts (count-at-least (line statistic 1) (line statistic k)
-                                                             median-magnitudes)))
+                                                             typical-magnitudes)))
                                  (tabulate (array-shape counts)
                                            (lambda (r j) (+ itself (array-ref counts r j))))))
                              measured)

@@ -6,7 +6,7 @@
 (define-library (weft statistics replicates)
   (export make-study study-design study-arguments study-replicates study-permutations study-pooled?
           study-null-generator study-levels study-task-count study-columns run-tasks! study-signature
-          signature-noise)
+          signature-scales)
   (import (scheme base) (scheme write) (only (srfi 1) append-map iota) (weft array core)
           (only (weft port) with-output-to-string) (weft statistics batch)
           (weft random keyed) (weft statistics samples) (weft statistics catalogue)
@@ -139,27 +139,16 @@
                  (lambda (replicate) (finished (+ base replicate))))
             (run-tasks! study seed results stop end finished)))))
 
-    (define (signature-noise study seed)
-      "Return a bound on the statistics of two equal samples, which are nothing but rounding."
-      (define (noise position)
-        (let-values (((x y) (generate (make-cell study seed position) 0))
-                     ((design) (study-design study)))
-          (* 1e-13 (+ (array-extent x 0) (array-extent y 0))
-             (if (design-scale? design)
-                 1
-                 (expt (spread (array->host x) (array->host y)) (design-exponent design))))))
-      (apply max (map noise (iota (length (study-arguments study))))))
-
-    (define (study-signature study seed)
-      "Return a list of numbers that tells the study's procedures from others: the statistics of the
-first dataset at each parameter, and of one from the null generator."
+    (define (probe-study study seed permutations summarise)
+      "Return (SUMMARISE values) of each statistic's splits, for the first dataset at each parameter and
+for one from the null generator."
       (let* ((design (study-design study))
              (probe (design-with design (cons (find-statistic 'power-study 'energy)
                                               (design-measured design)))))
         (define (measure cell x y)
-          (map car (array->list (observed-values probe 1 (cell-split-key cell)
-                                                 (lambda (number) (values x y))
-                                                 (lambda (number) (describe cell 0))))))
+          (map summarise
+               (one-dataset probe x y permutations (cell-split-key cell) (describe cell 0)
+                            (lambda (batch) (start-values probe batch)))))
         (append-map (lambda (position)
                       (let*-values (((cell) (make-cell study seed position))
                                     ((x y) (generate cell 0))
@@ -169,4 +158,12 @@ first dataset at each parameter, and of one from the null generator."
                                                             (lambda () (generate-null cell x y)))))
                               (append observed (measure cell x y)))
                             observed)))
-                    (iota (length (study-arguments study))))))))
+                    (iota (length (study-arguments study))))))
+
+    (define (study-signature study seed)
+      "Return a list of numbers that tells the study's procedures from others."
+      (probe-study study seed 0 car))
+
+    (define (signature-scales study seed)
+      "Return the largest magnitude of each number of the signature, among a few permutations."
+      (probe-study study seed 9 (lambda (items) (apply max (map abs items)))))))

@@ -28,7 +28,7 @@
             (check-agreement (with-output-to-string (lambda () (write settings))) string=?
                              "the ranks have different options")
             (check-agreement (alone (lambda () (study-signature study seed)))
-                             (lambda (a b) (same-signature? a b 0))
+                             same-signature?
                              "the generator gives other data on other ranks, perhaps because a draw outside it has no 'seed")
             seed)))
 

@@ -3,8 +3,7 @@
   (export two-sample-test choose-seed check-procedure)
   (import (scheme base) (weft options) (weft array core) (weft array lines) (weft kernel)
           (only (weft random) random-key) (weft statistics samples) (weft statistics catalogue)
-          (weft random keyed) (weft statistics design) (weft statistics engine)
-          (weft statistics outcomes))
+          (weft random keyed) (weft statistics design) (weft statistics outcomes))
   (begin
     (define (choose-seed who seed)
       "Return SEED as a signed 64-bit integer, or one from the current source of draws if it is #f."
@@ -15,15 +14,6 @@
 
     (define (check-procedure who name value)
       (unless (procedure? value) (complain who (string-append name " must be a procedure") value)))
-
-    (define (permutation-test design x y permutations key)
-      (let ((outcomes #f))
-        (for-each-batch design 0 1 permutations key
-                        (lambda (number) (values x y)) (lambda (number) "")
-                        (lambda (batch)
-                          (let ((finish (start-tests design batch #f)))
-                            (lambda () (set! outcomes (map car (finish)))))))
-        outcomes))
 
     (define (two-sample-test x y . options)
       "Test whether the rows of X and of Y come from one distribution. Return a row for each statistic:
@@ -55,5 +45,5 @@ The p-value is exact when there are no more distinct splits than permutations."
                                       (lambda () (call-null-generator who null-generator x y))
                                       permutations (derive-key key 0) (lambda () ""))))
                    ;; Under the bare seed, labels would repeat the draws of an array with that seed.
-                   (permutation-test design x y permutations
-                                     (->s64 (+ key #x632be59bd9b4e019))))))))))
+                   (one-dataset design x y permutations (->s64 (+ key #x632be59bd9b4e019)) ""
+                                (lambda (batch) (start-tests design batch #f))))))))))
