@@ -29,6 +29,7 @@ import scipy.sparse.linalg
 
 sys.path.insert(0, str(pathlib.Path(__file__).resolve().parent.parent))
 import check
+from sweep.summary import summary
 
 random = np.random.default_rng(1)
 
@@ -419,12 +420,7 @@ def print_table(titles, cases, ours, theirs):
     for ratio, name, (our, our_sum), (their, their_sum) in sorted(rows):
         mark = "" if np.isclose(our_sum, their_sum, rtol=0.01) else " WRONG"
         print(f"{name:60}{our * 1e3:12.4f}{their * 1e3:12.4f}{ratio:7.2f}x{mark}")
-    ratios = np.array([row[0] for row in rows])
-    print(
-        f"{len(rows)} of {len(cases)} rows, geometric mean {np.exp(np.log(ratios).mean()):.2f}x,"
-        f" {(ratios < 1).sum()} behind, {(ratios < 0.9).sum()} under 0.9x",
-        flush=True,
-    )
+    print(f"Of {len(cases)} cases, {summary([row[0] for row in rows])}", flush=True)
 
 
 def market_case(folder):

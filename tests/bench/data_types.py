@@ -20,6 +20,7 @@ import time
 HERE = pathlib.Path(__file__).resolve().parent
 sys.path.insert(0, str(HERE.parent))
 from check import WEFT
+from sweep.summary import summary
 
 # Guile uses its own core procedures, which are quicker than its R7RS wrappers. It has no SRFI 132, 133,
 # 151 or 158, so their nearest kin stand in.
@@ -300,8 +301,7 @@ def compare(rows, folder):
     print(f"{'':44}{'weft ms':>10}{'peer ms':>10}")
     for ratio, name, ours, peer, theirs in sorted(results):
         print(f"{name:44}{1000 * ours:10.1f}{1000 * theirs:10.1f}{ratio:8.2f}x {peer}")
-    ratios = [ratio for ratio, *_ in results]
-    print(f"{len(ratios)} rows, geometric mean {statistics.geometric_mean(ratios):.2f}x, {sum(ratio < 1 for ratio in ratios)} behind")
+    print(summary([ratio for ratio, *_ in results]))
 
 
 def growth(rows, folder):

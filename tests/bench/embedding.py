@@ -6,13 +6,13 @@ Each host is tests/bench/embedding.c, compiled for one language. A figure is CPU
 five runs that take turns. Guile runs compiled code, with its JIT.
 """
 
-import math
 import os
 import pathlib
 import statistics
 import subprocess
 import sys
 import tempfile
+from sweep.summary import summary
 
 ROOT = pathlib.Path(__file__).resolve().parents[2]
 BUILD = pathlib.Path(os.environ.get("WEFT_BUILD", ROOT / "build")).resolve()
@@ -85,9 +85,7 @@ def main():
                       + "".join(f"{cell / own:12.2f}" if cell else f"{'':12}" for cell in theirs)))
     print(f"{'':52}" + "".join(f"{name:>12}" for name in [*times, *(f"{p}/weft" for p in peers)]))
     print(*(line for _, line in sorted(lines)), sep="\n")
-    ratios = [ratio for ratio, _ in lines]
-    print(f"{len(ratios)} rows, against the faster peer: geometric mean "
-          f"{math.prod(ratios) ** (1 / len(ratios)):.2f}x, {sum(ratio < 1 for ratio in ratios)} behind")
+    print(f"Against the faster peer, {summary([ratio for ratio, _ in lines])}")
 
 
 if __name__ == "__main__":

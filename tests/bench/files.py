@@ -7,7 +7,6 @@ runs them all; large needs 1 GB of disk. The peers are NumPy, pandas, polars, py
 import importlib
 import os
 import pathlib
-import statistics
 import sys
 import tempfile
 import time
@@ -17,6 +16,7 @@ import numpy
 sys.path.insert(0, str(pathlib.Path(__file__).resolve().parent.parent))
 import check
 from support import mpi
+from sweep.summary import summary
 
 REPEATS = 3
 RESULTS = []
@@ -295,5 +295,4 @@ print("\nagainst the fastest peer")
 for ratio, name, peer in sorted(RESULTS):
     print(f"{name:40}{ratio:7.2f}x {peer}")
 if RESULTS:
-    ratios = [ratio for ratio, *_ in RESULTS]
-    print(f"{len(ratios)} rows, geometric mean {statistics.geometric_mean(ratios):.2f}x, {sum(ratio < 1 for ratio in ratios)} behind")
+    print(summary([ratio for ratio, *_ in RESULTS]))

@@ -17,6 +17,7 @@ import threading
 import time
 
 import numpy as np
+from sweep.summary import summary
 
 HERE = pathlib.Path(__file__).resolve().parent
 WEFT = os.environ.get("WEFT", str(HERE.parent.parent / "build" / "weft"))
@@ -228,9 +229,7 @@ def main():
     print(f"{device:58}{'weft':>11}{'peer':>11}{'ratio':>8}")
     for name, mine, theirs, peer in sorted(results, key=lambda result: result[2] / result[1]):
         print(f"{name:58}{mine:11.1f}{theirs:11.1f}{theirs / mine:8.2f}  {peer}")
-    ratios = np.array([theirs / mine for _, mine, theirs, _ in results])
-    print(f"{len(ratios)} rows, geometric mean {np.exp(np.log(ratios).mean()):.2f}, {(ratios < 1).sum()} behind, "
-          f"{(ratios < 0.9).sum()} of them by more than a tenth")
+    print(summary([theirs / mine for _, mine, theirs, _ in results]))
 
 
 main()

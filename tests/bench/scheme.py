@@ -5,7 +5,6 @@ Usage: scheme.py [PART-OF-NAME ...]. A figure is the best of three runs, or of a
 which its compiler would take minutes over. A program is timed as a whole process, less an empty one,
 and weft also runs it once at ten times the size."""
 
-import math
 import os
 import pathlib
 import select
@@ -17,6 +16,7 @@ import time
 HERE = pathlib.Path(__file__).resolve().parent
 sys.path.insert(0, str(HERE.parent))
 from check import WEFT
+from sweep.summary import summary
 
 # Guile uses its own core procedures and sorts, which are quicker than its R7RS wrappers.
 PRELUDES = {
@@ -197,9 +197,7 @@ class Bench:
         print(f"{'':26}{'weft ms':>10}{'Guile ms':>10}{'ratio':>8}{'10x: ms':>10}{'MB':>8}")
         for name, ours, theirs, larger in sorted(self.rows, key=lambda row: row[2] / row[1]):
             print(f"{name:26}{1000 * ours:10.1f}{1000 * theirs:10.1f}{theirs / ours:7.1f}x{larger}")
-        ratios = [theirs / ours for _, ours, theirs, _ in self.rows]
-        print(f"{len(ratios)} rows, geometric mean {math.prod(ratios) ** (1 / len(ratios)):.1f}x, "
-              f"{sum(ratio < 1 for ratio in ratios)} behind, {sum(ratio < 2 for ratio in ratios)} under 2x")
+        print(summary([theirs / ours for _, ours, theirs, _ in self.rows]))
 
 
 def is_wanted(name):

@@ -24,12 +24,12 @@ import types
 import numpy
 
 from sweep.cases import CASES, OPERANDS
+from sweep.summary import summary
 
 WEFT = pathlib.Path(os.environ.get("WEFT_BUILD", pathlib.Path(__file__).resolve().parents[2] / "build")) / "weft"
 SIZES = {"cpu": [1003, 100003, 4000037], "gpu": [1003, 300007, 30000001]}
 SECONDS_FOR_A_BATCH = {"cpu": 0.004, "gpu": 0.0004}
 BATCHES = 5
-BEHIND = 0.95
 OUTCLASSED = set()  # (case, peer) so slow at one size that the larger ones are not worth the wait
 
 HARNESS = """
@@ -256,8 +256,7 @@ def summarise(rows, devices):
     for column, device in enumerate(devices):
         ratios = [row.theirs / row.times[column] for row in rows if row.theirs / row.times[column] > 0]
         if ratios:
-            print(f"{device}: {len(ratios)} rows, geometric mean {statistics.geometric_mean(ratios):.2f}, "
-                  f"{sum(ratio < BEHIND for ratio in ratios)} below {BEHIND}", flush=True)
+            print(f"{device}: {summary(ratios)}", flush=True)
 
 
 def is_present(device):

@@ -25,6 +25,7 @@ sys.path.insert(0, str(pathlib.Path(__file__).resolve().parent.parent))
 import check
 import numpy as np
 from support import two_sample_peers
+from sweep.summary import summary
 
 STATISTICS = """energy mmd aslan-zech baringhaus-franz biswas-ghosh nearest-neighbour-1
 nearest-neighbour-5 kolmogorov-smirnov kuiper cramer-von-mises anderson-darling
@@ -144,11 +145,11 @@ def peer_figures(peer, gpu, row):
     figures = []
     for name, function in ways.items():
         result = function()
-        summary = float(result.mean()) if kind in ("test", "distances", "neighbours") else np.nan
+        digest = float(result.mean()) if kind in ("test", "distances", "neighbours") else np.nan
         del result
         peer.wait()
         seconds = median_seconds(peer, function, 0.1 if kind in ("study", "alone") else 0.015)
-        figures.append((seconds / np.prod(batch), name, summary))
+        figures.append((seconds / np.prod(batch), name, digest))
     return min(figures)
 
 
@@ -161,15 +162,13 @@ def has_one_answer(row):
 def compare(peer, gpu, rows):
     """Print the ranked table, and return whether weft and the peer agree."""
     table = []
-    for row, (seconds, summary) in rows:
+    for row, (seconds, digest) in rows:
         theirs, name, expected = peer_figures(peer, gpu, row)
-        wrong = has_one_answer(row) and abs(summary - expected) > 2e-3 * abs(expected) + 1e-12
+        wrong = has_one_answer(row) and abs(digest - expected) > 2e-3 * abs(expected) + 1e-12
         table.append((theirs / seconds, as_scheme(row), seconds, theirs, name, wrong))
     for ratio, call, seconds, theirs, name, wrong in sorted(table):
         print(f"{call:66}{1e3 * seconds:10.4g} ms {1e3 * theirs:10.4g} {ratio:7.2f}x  {name}{' DIFFERS' * wrong}")
-    ratios = [line[0] for line in table]
-    print(f"{len(ratios)} rows, geometric mean {statistics.geometric_mean(ratios):.2f}x, "
-          f"{sum(ratio < 1 for ratio in ratios)} behind")  # fmt: skip
+    print(summary([line[0] for line in table]))
     return not any(line[-1] for line in table)
 
 
