@@ -29,6 +29,7 @@ static const struct {
     {"%keep-temporaries", ENDS},
     {"%kernel-map", 5},
     {"%kernel-reduce", READS},
+    {"%beside-f64?", READS},
     {"%concatenate", READS},
     {"%dense-count", READS},
     {"%dense-extremum", READS},
