@@ -70,8 +70,9 @@ static void check_pool(weft_device *device)
     weft_buffer_release(buffer);
     weft_memory_stats stats = stats_of(device);
     CHECK(stats.in_use == 0 && stats.pooled == 3 * MIB && stats.peak >= 3 * MIB);
-    CHECK(weft_memory_is_pooled(device, 3 * MIB - 9) && !weft_memory_is_pooled(device, 4 * MIB));
-    MUST(weft_buffer_new(device, stream, 3 * MIB - 9, &buffer));
+    size_t similar = 3 * MIB - (is_memory_checked() ? 0 : 9);
+    CHECK(weft_memory_is_pooled(device, similar) && !weft_memory_is_pooled(device, 4 * MIB));
+    MUST(weft_buffer_new(device, stream, similar, &buffer));
     CHECK(weft_buffer_data(buffer) == address);
     weft_buffer_release(buffer);
     weft_memory_trim(device);

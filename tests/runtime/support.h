@@ -31,6 +31,16 @@ static inline bool check_status(weft_rt_status expected, weft_rt_status actual, 
         }                                                                                          \
     } while (0)
 
+/* The pool then reuses a buffer only for its own size. */
+static inline bool is_memory_checked(void)
+{
+#ifdef __SANITIZE_ADDRESS__
+    return true;
+#else
+    return getenv("WEFT_EXACT_BUFFERS") != NULL;
+#endif
+}
+
 #ifdef __SANITIZE_ADDRESS__
 /* PoCL and its compiler keep memory until the process ends. */
 __attribute__((visibility("default"))) const char *__lsan_default_suppressions(void);
