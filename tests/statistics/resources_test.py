@@ -30,6 +30,18 @@ same("a study in little memory", STUDY, WEFT_MEMORY_LIMIT="1M")
 NULL = TEST.replace("random-poisson '({0} 3) 1", "random-normal '({0} 3)")
 same("tiles", NULL.format(1000, "all", 299), WEFT_MEMORY_LIMIT="6M")
 same("tiles with ties and min-p", TEST.format(500, "(all min-p)", 299), WEFT_MEMORY_LIMIT="3M")
+SUM = "`(((name) (sum . ,(array-sum {}))))"
+NEAREST = """(let-values (((positions distances)
+                           (nearest-neighbours (random-normal '(300 {0}) 'seed 1) 1
+                                               (random-normal '({1} {0}) 'seed 2))))
+               distances)"""
+for name, array in [
+    ("neighbours in a plane", NEAREST.format(2, 200000)),
+    ("neighbours in space", NEAREST.format(20, 30000)),
+    ("normal rows", "(random-multivariate-normal 200000 '((1 0.5) (0.5 1)) 'seed 1)"),
+    ("a copula", "(random-clayton-copula 300000 2 2 'seed 1)"),
+]:
+    same(f"{name} in little memory", SUM.format(array), WEFT_MEMORY_LIMIT="8M")
 same("no C compiler", NULL.format(6, "(all min-p)", 19), WEFT_CC="/absent", XDG_CACHE_HOME="/dev/null")
 
 example = check.weft(check.ROOT / "docs/examples/power.scm", "--small")

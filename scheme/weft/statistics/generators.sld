@@ -7,7 +7,7 @@
           random-gaussian-copula random-clayton-copula random-frank-copula)
   (import (scheme base) (scheme inexact) (only (srfi 1) every) (weft options) (weft array core)
           (weft array lines) (weft array mapping) (weft kernel) (weft random)
-          (only (weft statistics scratch) clamp) (weft statistics samples)
+          (only (weft statistics scratch) clamp room-for?) (weft statistics samples)
           (weft statistics variates) (weft statistics elements) (weft statistics covariance))
   (begin
     ;; Binds the options that every generator has. BODY draws on the device, under the seed.
@@ -110,7 +110,8 @@
     (define (kernel-draws count key line sampler)
       "Return (index) for a kernel, which gives one of COUNT draws from a LINE of KEY."
       ;; A GPU makes a draw in passing, and repeats a few in less time than a launch takes.
-      (if (or (drawing-on-cpu?) (and (= line 0) (> count 10000)))
+      (if (and (or (drawing-on-cpu?) (and (= line 0) (> count 10000)))
+               (or (< count 100000) (room-for? (* 16 count) (current-device))))
           (let ((draws (if (= line 0)
                            (draw-elements count 'f64 key #f '(2 0) (on-first-line sampler))
                            (draw-elements count 'f64 key #f '(0 1)
@@ -134,10 +135,10 @@
               (do ((k 0 (+ k 1))
                    (sum (->f64 0) (fma (array-ref factor k j) (array-ref normals i k) sum)))
                   ((>= k dimensions) sum))))
+        (when product (array-free! normals))
         (let ((result (array-tabulate (lambda (i j) (finish i (array-ref centres j) (deviation i j)))
-                                      (array-shape normals) 'type type)))
-          (array-free! normals)
-          (when product (array-free! product))
+                                      (list count dimensions) 'type type)))
+          (array-free! (or product normals))
           result)))
 
     (define (random-multivariate-normal count covariance . options)

@@ -35,7 +35,7 @@ and those that it is joined to."
         ;; A GPU would rather share its launches among the replicates.
         (if (and (not (batch-careful? batch))
                  (>= total (if (batch-on-cpu? batch) 0 10000))
-                 (worth-slabs? (batch-on-cpu? batch) total total (batch-dimensions batch)))
+                 (worth-slabs? points total total (batch-dimensions batch)))
             (do ((r 0 (+ r 1))) ((= r (batch-replicates batch)))
               (let ((coordinate (lambda (i k) (array-ref points r k i))))
                 (search-slabs! (array-at squares 0 r) (array-at indices 0 r) coordinate coordinate total

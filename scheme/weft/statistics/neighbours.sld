@@ -89,12 +89,14 @@
              (dimensions (array-extent left 1))
              (candidates (array-extent (comparison-right comparison) 0)))
         (cond ((or (> k most-searched) (not (comparison-step comparison))) select-in-bands!)
-              ((worth-slabs? cpu? queries candidates dimensions) search-near!)
+              ((worth-slabs? left queries candidates dimensions) search-near!)
               ((if cpu?
                    (or (< queries 16) (< candidates 128) (<= dimensions 4))
                    (and (<= dimensions most-unrolled) (or (< candidates 256) (>= queries 100000))))
                search-all!)
-              (else select-in-bands!))))
+              ;; Bands need a copy of the candidates, and some rows of distances.
+              ((room-for? (* candidates (+ (* 8 dimensions) 32)) (array-device left)) select-in-bands!)
+              (else search-all!))))
 
     (define (find-nearest comparison k self?)
       (let* ((left (comparison-left comparison))

@@ -4,9 +4,8 @@
 ;;; [task statistic k], with the observed value and then its p-value. The pooled method has a value
 ;;; under the null there instead. A task depends only on the seed and its place in the study.
 (define-library (weft statistics replicates)
-  (export make-study study-design study-arguments study-replicates study-permutations study-pooled?
-          study-null-generator study-levels study-task-count study-columns run-tasks! study-signature
-          signature-scales)
+  (export make-study study-design study-arguments study-replicates study-pooled? study-levels
+          study-task-count study-columns run-tasks! study-signature signature-scales)
   (import (scheme base) (scheme write) (only (srfi 1) append-map iota) (weft array core)
           (only (weft port) with-output-to-string) (weft statistics batch)
           (weft random keyed) (weft statistics samples) (weft statistics catalogue)

@@ -4,8 +4,8 @@
 ;;; the same memory, without waiting for the collector.
 (define-library (weft statistics scratch)
   (export make-scope current-scope close-scope! with-scope temporary placed scratch-array tabulate
-          reduce-axis add-pairs add-triples join-ranges memory-budget round-up round-down clamp
-          first-failing listing iota-constant)
+          reduce-axis add-pairs add-triples join-ranges memory-budget room-for? round-up round-down
+          clamp first-failing listing iota-constant)
   (import (scheme base) (weft array core) (weft array lines) (weft kernel) (weft kernel launch)
           (only (weft primitives) %memory-room arithmetic-shift))
   (begin
@@ -57,6 +57,8 @@
     (define (memory-budget place)
       "Return the bytes that one large temporary may take on PLACE. A few are alive at a time."
       (min (quotient (%memory-room place) 6) (expt 2 31)))
+
+    (define (room-for? bytes place) (<= (* 2 bytes) (%memory-room place)))
 
     (define (round-up count unit) (* unit (divide-up count unit)))
     (define (round-down count unit) (* unit (quotient count unit)))

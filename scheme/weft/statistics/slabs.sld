@@ -12,9 +12,12 @@
     (define most-levels 4)
     (define points-in-a-cell 8)
 
-    (define (worth-slabs? cpu? queries candidates dimensions)
+    (define (worth-slabs? points queries candidates dimensions)
+      "POINTS is any array on the device. Each level keeps keys, ranks and an order."
       (and (>= queries 256)
-           (>= candidates (* (if cpu? 8 256) (expt 2 (min dimensions 30))))))
+           (>= candidates (* (if (on-cpu? points) 8 256) (expt 2 (min dimensions 30))))
+           (room-for? (* candidates (+ (* 8 dimensions) (* 24 (min dimensions most-levels))))
+                      (array-device points))))
 
     (define (original number count) (if (< number count) number (- number count)))
 
