@@ -17,6 +17,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
+#include <termios.h>
 #include <unistd.h>
 
 #include <readline/history.h>
@@ -337,6 +338,17 @@ static void abandon(void)
     RL(rl_callback_handler_remove)();
 }
 
+/* Readline takes Enter as a carriage return. A line typed ahead for the program would keep it, and
+ * read-line would wait to see whether a line feed follows. */
+static void take_enter_as_line_feed(void)
+{
+    struct termios modes;
+    if (tcgetattr(STDIN_FILENO, &modes) == 0) {
+        modes.c_iflag |= ICRNL;
+        (void)tcsetattr(STDIN_FILENO, TCSANOW, &modes);
+    }
+}
+
 weft_value weft_editor_read(weft_vm *vm, const char *prompt, weft_value list_names)
 {
     editor.margin = (int)strlen(prompt);
@@ -344,13 +356,16 @@ weft_value weft_editor_read(weft_vm *vm, const char *prompt, weft_value list_nam
     editor.list_names = list_names;
     editor.finished = false;
     RL(rl_callback_handler_install)(prompt, finish);
+    take_enter_as_line_feed();
     while (!editor.finished) {
         /* A signal may come just before the wait, or go to another thread. */
         bool ready = input_waits(SIGNAL_CHECK_MILLISECONDS);
         bool suspended = RL(rl_pending_signal)() == SIGTSTP;
         RL(rl_check_signals)();
-        if (suspended)
+        if (suspended) {
+            take_enter_as_line_feed();
             RL(rl_forced_update_display)();
+        }
         if (weft_signals_take_interrupt()) {
             abandon();
             break;

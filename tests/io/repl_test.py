@@ -94,6 +94,7 @@ blink = repl.type(")", "\b" * 10)
 check.equal("the cursor visits the matching parenthesis", 10, blink.count("\b"))
 repl.type(")\r")
 
+repl.shows("a line typed ahead is there for the program", "(string-length (read-line))\rahead\r", " = 5\n")
 repl.type("(oops", "(oops")
 repl.type(CTRL_C)
 repl.shows("Ctrl-C drops the input", "7\r", " = 7\n")
