@@ -142,5 +142,12 @@ for expression, part in [
     ("(random-mixture 3 '(1) (list (lambda (n) (random-normal 2))))", "the rows asked for"),
 ]:
     batch.error(expression, expression, part)
+batch.case(
+    "a mixture of booleans and reals",
+    """(random-mixture 99 '(1 1)
+         (list (lambda (rows) (array-map positive? (random-normal rows)))
+               (lambda (rows) (random-uniform rows 'low 2 'high 3))) 'seed 1)""",
+    lambda x: x.dtype == np.float64 and set(np.floor(x)) == {0, 1, 2},
+)
 batch.run()
 check.report()
