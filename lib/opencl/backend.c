@@ -171,8 +171,9 @@ static weft_rt_status fill(void *device, void *stream, void *memory, size_t offs
                            size_t bytes, const void *pattern, size_t pattern_bytes)
 {
     (void)device;
-    /* NVIDIA's fill is slower than the runtime's kernel, which is then used. */
-    if (pattern_bytes > 1 && bytes >= (size_t)32 << 20)
+    /* NVIDIA's fill hangs from 2 GiB on, and is slower than the runtime's kernel, which is then
+     * used. */
+    if (offset_bytes + bytes > INT32_MAX || (pattern_bytes > 1 && bytes >= (size_t)32 << 20))
         return WEFT_RT_UNSUPPORTED;
     return WEFT_OPENCL_CALL(clEnqueueFillBuffer, stream, memory, pattern, pattern_bytes,
                             offset_bytes, bytes, 0, NULL, NULL);
