@@ -9,7 +9,6 @@
 #include <stdlib.h>
 
 /* Multiply-adds. */
-#define TINY_PRODUCT 128
 #define GRAIN_PRODUCT (1 << 18)
 #define BRIEF_PRODUCT (1 << 26)
 
@@ -212,10 +211,9 @@ static void run_own(void *payload)
 static bool suits_blas(const weft_cpu_product *work)
 {
     const weft_gemm_args *args = &work->args;
-    double each = multiply_adds(args);
     bool fits_int = (args->m | args->n | args->k | args->a.leading | args->b.leading |
                      args->c.leading) <= INT_MAX;
-    if (each <= TINY_PRODUCT || !fits_int)
+    if (weft_cpu_product_is_tiny(args) || !fits_int)
         return false;
     if (args->type != WEFT_F32 && args->type != WEFT_F64)
         return args->type == WEFT_C64 || args->type == WEFT_C128;

@@ -80,7 +80,9 @@ typedef struct weft_cpu_product {
 } weft_cpu_product;
 
 void weft_cpu_multiply(const weft_cpu_product *product);
-/* It keeps up with BLAS on a real product that has a side of at most this. */
+/* Too small to repay a call of BLAS. In f32, such a product is summed in f64. */
+bool weft_cpu_product_is_tiny(const weft_gemm_args *args);
+/* weft_cpu_multiply keeps up with BLAS on a real product that has a side of at most this. */
 int weft_cpu_thin_side(void);
 weft_rt_status weft_cpu_blas_library(void **library);
 weft_rt_status weft_cpu_gemm(void *device, void *stream, const weft_gemm_args *args, void *a,

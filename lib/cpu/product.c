@@ -28,16 +28,16 @@ typedef void routine(const task *work);
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLLED _Pragma("GCC unroll 12")
 
-/* NOLINTBEGIN(bugprone-macro-parentheses): an argument is a type */
-#define DEFINE_COMPLEX_PRODUCT(name, element)                                                      \
+/* NOLINTBEGIN(bugprone-macro-parentheses): two arguments are types */
+#define DEFINE_PLAIN_PRODUCT(name, element, wide)                                                  \
     static void name(const task *work)                                                             \
     {                                                                                              \
         const element *a = work->a.start, *b = work->b.start;                                      \
         for (int64_t i = 0; i < work->m; i++) {                                                    \
             for (int64_t j = 0; j < work->n; j++) {                                                \
-                double complex sum = 0;                                                            \
+                wide sum = 0;                                                                      \
                 for (int64_t l = 0; l < work->k; l++)                                              \
-                    sum += (double complex)a[i * work->a.down + l * work->a.along] *               \
+                    sum += (wide)a[i * work->a.down + l * work->a.along] *                         \
                            b[l * work->b.down + j * work->b.along];                                \
                 element *out = (element *)work->c.start + i * work->c.down + j;                    \
                 sum *= work->alpha;                                                                \
@@ -47,8 +47,9 @@ typedef void routine(const task *work);
     }
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-DEFINE_COMPLEX_PRODUCT(multiply_c64, float complex)
-DEFINE_COMPLEX_PRODUCT(multiply_c128, double complex)
+DEFINE_PLAIN_PRODUCT(multiply_tiny_f32, float, double)
+DEFINE_PLAIN_PRODUCT(multiply_c64, float complex, double complex)
+DEFINE_PLAIN_PRODUCT(multiply_c128, double complex, double complex)
 
 #define VECTOR_BYTES 16
 #define TARGET
@@ -80,6 +81,11 @@ static routine *const *routines_for(int64_t row_bytes)
     return routines_plain;
 }
 
+bool weft_cpu_product_is_tiny(const weft_gemm_args *args)
+{
+    return (double)args->m * (double)args->n * (double)args->k <= 128;
+}
+
 typedef struct division {
     const weft_cpu_product *product;
     int64_t rows, columns; /* of a task */
@@ -99,7 +105,9 @@ static void run_tasks(void *context, int64_t begin, int64_t end)
     const weft_cpu_product *product = plan->product;
     const weft_gemm_args *args = &product->args;
     int64_t size = (int64_t)weft_dtype_size(args->type);
-    routine *multiply = routines_for(args->n * size)[args->type];
+    routine *multiply = args->type == WEFT_F32 && weft_cpu_product_is_tiny(args)
+                            ? multiply_tiny_f32
+                            : routines_for(args->n * size)[args->type];
     int64_t across = weft_divide_up(args->n, plan->columns);
     int64_t down = weft_divide_up(args->m, plan->rows);
     int64_t index = begin / across / down, top = begin / across % down * plan->rows;

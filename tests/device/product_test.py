@@ -47,5 +47,12 @@ for m, k, n in [
         f"(array-matmul {amid_nans(a)} {amid_nans(b)})",
         lambda got, a=a, b=b: is_product(a, b, got),
     )
+batch.case(
+    "the host sums a tiny product in f64",
+    f"(array-matmul {batch.array(np.float32([[1e8, 1, -1e8]] * 2), 'host')}"
+    f" {batch.array(np.ones((3, 4), np.float32), 'host')})",
+    lambda got: np.array_equal(got, np.ones((2, 4))),
+    on_device=False,
+)
 batch.run()
 check.report()
