@@ -185,10 +185,17 @@ static weft_value solve_eigenproblem(weft_vm *vm, const weft_value *argv, bool v
 {
     weft_task task;
     weft_task_begin_square(&task, vm, argv, 1, WEFT_FOR_SPECTRA);
-    weft_view matrix = copy_symmetric(&task, argv[0], false, 16);
-    weft_view values = weft_task_matrix(&task, matrix.shape[0], 1);
-    weft_solver_call call = {.routine = WEFT_SOLVE_EIGEN, .vectors = vectors};
-    WEFT_TASK_RUN(&task, &call, matrix, values);
+    weft_view matrix, values;
+    for (;;) {
+        matrix = copy_symmetric(&task, argv[0], false, 16);
+        values = weft_task_matrix(&task, matrix.shape[0], 1);
+        weft_solver_call call = {.routine = WEFT_SOLVE_EIGEN, .vectors = vectors};
+        WEFT_TASK_RUN(&task, &call, matrix, values);
+        if (weft_is_host(task.device) || weft_task_info(&task) == 0)
+            break;
+        /* cuSOLVER fails on some matrices of low rank. */
+        weft_task_move(&task, weft_device_cpu());
+    }
     weft_task_check_convergence(&task, argv[0]);
     weft_task_check_result(&task, values);
     weft_value result = weft_task_result(&task, values, 1);
@@ -248,7 +255,7 @@ static bool try_polar_svd(weft_task *task, singular_factors *svd, weft_solver_ca
     }
     call.routine = WEFT_FACTOR_POLAR_SVD;
     WEFT_TASK_RUN(task, &call, svd->work, svd->values, svd->left, svd->right_transposed);
-    if (weft_task_info(task) == 0 && call.perturbation == 0) {
+    if (call.perturbation == 0 && weft_task_info(task) == 0) {
         svd->right_transposed = weft_transposed(svd->right_transposed);
         return true;
     }

@@ -242,20 +242,25 @@ WEFT_PRIMITIVE(log_determinant, "log-determinant", "a", 1, 1,
 }
 
 /* The shortest solution of a square system that is short of rank. Both views are overwritten. */
-static weft_view solve_by_svd_on_host(weft_task *task, weft_view square, weft_view right,
-                                      double cutoff)
+/* Gives the solution, on the host. SQUARE comes from ARRAY, and neither operand changes. */
+static weft_view solve_by_svd_on_host(weft_task *task, weft_value array, weft_view square,
+                                      weft_view right, double cutoff)
 {
+    weft_device *device = task->device;
+    weft_task_move(task, weft_device_cpu());
+    weft_view work = weft_task_copy(task, square), solution = weft_task_copy(task, right);
     weft_solver_call call = {
         .routine = WEFT_SOLVE_BY_SVD, .k = (int)right.shape[1], .cutoff = cutoff};
-    WEFT_TASK_RUN(task, &call, square, weft_task_matrix(task, square.shape[0], 1), right);
-    return right;
+    WEFT_TASK_RUN(task, &call, work, weft_task_matrix(task, square.shape[0], 1), solution);
+    weft_task_check_convergence(task, array);
+    weft_task_move(task, device);
+    return solution;
 }
 
 /* cuSOLVER has no gelsd, and its eigensolver is several times quicker than its SVD. The symmetric
  * H = (0 A; A' 0) has A's singular values, with both signs, for eigenvalues, and its pseudoinverse
- * takes (B; 0) to (0; X). */
-static weft_view solve_by_eigenvectors(weft_task *task, weft_view square, weft_view right,
-                                       double cutoff)
+ * takes (B; 0) to (0; X). False, with RIGHT untouched, if the eigensolver does not converge. */
+static bool solve_by_eigenvectors(weft_task *task, weft_view square, weft_view right, double cutoff)
 {
     int64_t order = square.shape[0], twice = 2 * order, count = twice * right.shape[1];
     weft_view vectors = weft_task_zeros(task, twice, twice);
@@ -264,6 +269,8 @@ static weft_view solve_by_eigenvectors(weft_task *task, weft_view square, weft_v
     weft_task_assign(task, weft_block(lower, order, order), weft_transposed(square));
     weft_solver_call call = {.routine = WEFT_SOLVE_EIGEN, .vectors = true};
     WEFT_TASK_RUN(task, &call, vectors, values);
+    if (weft_task_info(task) > 0)
+        return false;
     weft_view weights = weft_task_matrix(task, twice, right.shape[1]);
     weft_task_multiply(task, weights, weft_transposed(weft_block(vectors, order, twice)), right);
     const double *ascending = weft_task_read(task, values);
@@ -274,7 +281,7 @@ static weft_view solve_by_eigenvectors(weft_task *task, weft_view square, weft_v
     }
     weft_task_write(task, weights, scaled, count);
     weft_task_multiply(task, right, lower, weights);
-    return right;
+    return true;
 }
 
 /* Replace the top of RIGHT by the shortest least-squares solution for the triangle R of a QR
@@ -299,17 +306,13 @@ static void solve_triangle(weft_task *task, weft_value array, const weft_factore
     }
     weft_task_check_result(task, triangle);
     /* With many right sides or a huge order, twice as many rows would be too many for cuSOLVER. */
-    weft_device *device = task->device;
-    if (order > LARGEST_DOUBLED || weft_view_count(&right) > INT32_MAX / 2)
-        weft_task_move(task, weft_device_cpu());
-    weft_view top = weft_block(right, order, right.shape[1]), copy = weft_task_copy(task, top);
-    triangle = weft_task_copy(task, transposed ? weft_transposed(triangle) : triangle);
-    weft_view solution = weft_is_host(task->device)
-                             ? solve_by_svd_on_host(task, triangle, copy, cutoff)
-                             : solve_by_eigenvectors(task, triangle, copy, cutoff);
-    weft_task_check_convergence(task, array);
+    bool suits_gpu = !weft_is_host(task->device) && order <= LARGEST_DOUBLED &&
+                     weft_view_count(&right) <= INT32_MAX / 2;
+    weft_view square = transposed ? weft_transposed(triangle) : triangle;
+    weft_view top = weft_block(right, order, right.shape[1]), solution = weft_task_copy(task, top);
+    if (!suits_gpu || !solve_by_eigenvectors(task, square, solution, cutoff))
+        solution = solve_by_svd_on_host(task, array, square, top, cutoff);
     weft_task_assign(task, top, solution);
-    weft_task_move(task, device);
 }
 
 /* A QR factorization of A, or of its transpose, leaves a square problem. */

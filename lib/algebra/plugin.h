@@ -56,7 +56,7 @@ typedef struct weft_solver_call {
     bool vectors;    /* eigenvectors or singular vectors are wanted */
     bool full;       /* U is m by m */
     double cutoff;   /* gelsd: smaller singular values, relative to the largest, count as zero */
-    double perturbation; /* set by gesvdp, which shifts a nearly singular matrix by this much */
+    double perturbation; /* gesvdp's shift of a nearly singular matrix; infinite if it gave up */
 } weft_solver_call;
 
 /* ---- Fourier transforms ---- */

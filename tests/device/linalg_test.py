@@ -190,6 +190,16 @@ for dtype, hard in [(np.float64, 1e10), (np.float32, 1e3)]:
         lambda d, pivot=tiny[5, 5]: d[0] == pivot,
     )
     decomposition_cases(f"{dtype.__name__} zeros", np.zeros((210, 209), dtype))
+    # cuSOLVER's quicker methods give up on these.
+    least_squares_cases(f"{dtype.__name__} ones", np.ones((230, 230), dtype), 100)
+    steep = np.triu(random.normal(size=(320, 170)))
+    steep[:, 5] *= np.finfo(dtype).tiny / 300
+    steep = steep.astype(dtype)
+    batch.case(
+        f"singular values of a steep triangle, {dtype.__name__}",
+        f"(singular-values {given(steep)})",
+        lambda s, a=steep: close(s, singular_values(a), 300),
+    )
     # The reflections of these are made from subnormal columns.
     faint = random.normal(size=(210, 150))
     faint[:, 0] *= np.finfo(dtype).tiny / 300

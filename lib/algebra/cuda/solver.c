@@ -3,6 +3,7 @@
 
 #include <cublas_v2.h>
 #include <cusolverDn.h>
+#include <math.h>
 #include <stdlib.h>
 
 #define WITH_SIZE(X, name) X(name) X(name##_bufferSize)
@@ -107,8 +108,13 @@ static weft_rt_status run_svd(handles *self, weft_solver_call *call)
     }
     cusolverEigMode_t job = call->vectors ? CUSOLVER_EIG_MODE_VECTOR : CUSOLVER_EIG_MODE_NOVECTOR;
     RESERVE(cusolverDnXgesvdp, job, !call->full, FACTORS);
-    return SOLVER(cusolverDnXgesvdp, self->solver, self->parameters, job, !call->full, FACTORS,
-                  WORKSPACES_AND_INFO, &call->perturbation);
+    weft_rt_status status = SOLVER(cusolverDnXgesvdp, self->solver, self->parameters, job,
+                                   !call->full, FACTORS, WORKSPACES_AND_INFO, &call->perturbation);
+    /* It gives up on some singular matrices. A broken device fails the classical method too. */
+    if (status != WEFT_RT_DEVICE_ERROR)
+        return status;
+    call->perturbation = INFINITY;
+    return WEFT_RT_OK;
 }
 
 static weft_rt_status run_64_bit(handles *self, weft_solver_call *call)
