@@ -22,7 +22,7 @@ enum { WEFT_MOST_PIECES = 128 };
 /* How many of COUNT elements one piece has, given the LEAST that are worth a thread. */
 static inline int64_t weft_piece_length(int64_t count, int64_t least)
 {
-    return weft_larger(least, (weft_divide_up(count, WEFT_MOST_PIECES) + 63) & -64);
+    return weft_larger(least, (weft_piece_count(count, WEFT_MOST_PIECES) + 63) & -64);
 }
 
 static inline bool weft_is_dense_on_host(const weft_view *view)

@@ -192,7 +192,7 @@ static int64_t find_in_whole(search task)
     int64_t found[WEFT_MOST_PIECES], size = task.element_bytes;
     task.piece_bytes = weft_piece_length(task.bytes, GRAIN_BYTES);
     task.found = found;
-    int64_t pieces = weft_divide_up(task.bytes, task.piece_bytes);
+    int64_t pieces = weft_piece_count(task.bytes, task.piece_bytes);
     if (pieces == 1)
         return find(&task, task.data, task.bytes);
     weft_parallel_for(pieces, 1, search_pieces, &task);

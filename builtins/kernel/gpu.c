@@ -148,13 +148,13 @@ static void launch_map(weft_vm *vm, const weft_kernel_call *call, weft_kernel *k
                   layout->form != WEFT_FORM_TILED &&
                   sizes.count < (int64_t)device->compute_units * RESIDENT_THREADS;
     uint32_t threads = spread ? SMALL_BLOCK_THREADS : BLOCK_THREADS;
-    int64_t blocks = weft_divide_up(sizes.count, threads * width);
+    int64_t blocks = weft_piece_count(sizes.count, threads * width);
     if (layout->form == WEFT_FORM_TILED) {
         int64_t *tiles = space->shape + space->rank - 2;
         sizes.length = tiles[0];
         sizes.chunk = tiles[1];
-        tiles[0] = weft_divide_up(sizes.length, TILE_ROWS);
-        tiles[1] = weft_divide_up(sizes.chunk, TILE_COLUMNS * width);
+        tiles[0] = weft_piece_count(sizes.length, TILE_ROWS);
+        tiles[1] = weft_piece_count(sizes.chunk, TILE_COLUMNS * width);
         blocks = sizes.count / (sizes.length * sizes.chunk) * tiles[0] * tiles[1];
     }
     weft_launch launch = {.grid = {block_count(vm, blocks), 1, 1}, .block = {threads, 1, 1}};
@@ -177,7 +177,7 @@ static void launch_short_reduction(weft_vm *vm, const weft_kernel_call *call, we
     geometry sizes;
     size_t bytes = describe_reduction(&sizes, layout);
     int64_t blocks =
-        weft_divide_up(sizes.count, (int64_t)BLOCK_THREADS * SHORT_OUTPUTS_FOR_A_THREAD);
+        weft_piece_count(sizes.count, (int64_t)BLOCK_THREADS * SHORT_OUTPUTS_FOR_A_THREAD);
     weft_launch launch = {.grid = {block_count(vm, blocks), 1, 1}, .block = {BLOCK_THREADS, 1, 1}};
     weft_kernel_start(vm, call, kernel, &launch, &sizes, bytes, WEFT_FALSE, WEFT_READ);
 }
@@ -198,8 +198,8 @@ static int64_t share_out(geometry *sizes, const weft_kernel_call *call)
     int64_t batch = call->plan->width == 1 && sizes->stage == 0
                         ? 1
                         : weft_larger(LEAST_ELEMENTS_FOR_A_LANE, call->plan->width);
-    int64_t sharers =
-        weft_smaller(weft_divide_up(wanted, sizes->count), weft_divide_up(sizes->length, batch));
+    int64_t sharers = weft_smaller(weft_piece_count(wanted, sizes->count),
+                                   weft_piece_count(sizes->length, batch));
     int bits = bits_for(sharers);
     int most_bits =
         BLOCK_BITS - (sizes->across ? (int)weft_smaller(bits_for(sizes->count), SECTOR_BITS) : 0);
@@ -218,8 +218,8 @@ static int64_t share_out(geometry *sizes, const weft_kernel_call *call)
     int64_t lanes = (int64_t)1 << sizes->lane_bits;
     int64_t splits = sizes->stage > 0 || unsplit ? 1 : weft_smaller(sharers / lanes, MOST_SPLITS) ?: 1;
     int64_t unit = lanes * call->plan->width;
-    sizes->chunk = weft_divide_up(weft_divide_up(sizes->length, splits), unit) * unit;
-    return weft_divide_up(sizes->length, sizes->chunk);
+    sizes->chunk = weft_piece_count(weft_piece_count(sizes->length, splits), unit) * unit;
+    return weft_piece_count(sizes->length, sizes->chunk);
 }
 
 static void launch_reduction(weft_vm *vm, const weft_kernel_call *call, weft_kernel *kernel,
@@ -235,7 +235,7 @@ static void launch_reduction(weft_vm *vm, const weft_kernel_call *call, weft_ker
             sizes.partials = splits * sizes.count;
             partials = weft_kernel_partials(vm, call, sizes.partials);
         }
-        int64_t blocks = weft_divide_up(sizes.count, BLOCK_THREADS >> sizes.lane_bits);
+        int64_t blocks = weft_piece_count(sizes.count, BLOCK_THREADS >> sizes.lane_bits);
         weft_launch launch = {.grid = {block_count(vm, blocks), (uint32_t)splits, 1},
                               .block = {BLOCK_THREADS, 1, 1}};
         weft_kernel_start(vm, call, kernel, &launch, &sizes, bytes, partials,
@@ -256,12 +256,14 @@ static weft_value launch_scan(weft_vm *vm, const weft_kernel_call *call, weft_ke
 {
     geometry sizes;
     size_t bytes = describe_reduction(&sizes, &layout);
-    sizes.lane_bits = weft_smaller(bits_for(weft_divide_up(sizes.length, SCAN_ITEMS)), BLOCK_BITS);
-    int64_t blocks = weft_divide_up(sizes.count, BLOCK_THREADS >> sizes.lane_bits);
-    int64_t splits = weft_divide_up(SCAN_TILE, sizes.count);
-    int64_t tiles = weft_larger(2, weft_divide_up(weft_divide_up(sizes.length, splits), SCAN_TILE));
+    sizes.lane_bits =
+        weft_smaller(bits_for(weft_piece_count(sizes.length, SCAN_ITEMS)), BLOCK_BITS);
+    int64_t blocks = weft_piece_count(sizes.count, BLOCK_THREADS >> sizes.lane_bits);
+    int64_t splits = weft_piece_count(SCAN_TILE, sizes.count);
+    int64_t tiles =
+        weft_larger(2, weft_piece_count(weft_piece_count(sizes.length, splits), SCAN_TILE));
     sizes.chunk = tiles * SCAN_TILE;
-    splits = weft_divide_up(sizes.length, sizes.chunk);
+    splits = weft_piece_count(sizes.length, sizes.chunk);
     weft_launch launch = {.grid = {block_count(vm, blocks), (uint32_t)splits, 1},
                           .block = {BLOCK_THREADS, 1, 1}};
     weft_value partials = WEFT_FALSE;
@@ -289,7 +291,7 @@ static void launch_chained_scan(weft_vm *vm, const weft_kernel_call *call, weft_
     size_t bytes = describe_reduction(&sizes, layout);
     int64_t slot = weft_larger((int64_t)weft_dtype_size(call->inputs[0]->type),
                                (int64_t)weft_dtype_size(call->outputs[0]->type));
-    sizes.partials = weft_divide_up(sizes.length, CHAINED_TILE_BYTES / weft_larger(4, slot));
+    sizes.partials = weft_piece_count(sizes.length, CHAINED_TILE_BYTES / weft_larger(4, slot));
     uint32_t blocks = block_count(vm, sizes.partials * layout->space->kept_count);
     weft_launch launch = {.grid = {blocks, 1, 1}, .block = {BLOCK_THREADS, 1, 1}};
     weft_value nodes = weft_kernel_partials(vm, call, (int64_t)blocks * 4);

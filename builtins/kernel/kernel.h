@@ -213,7 +213,7 @@ static inline int64_t weft_larger(int64_t a, int64_t b)
 }
 
 /* How many pieces of SIZE cover COUNT: at least one. */
-static inline int64_t weft_divide_up(int64_t count, int64_t size)
+static inline int64_t weft_piece_count(int64_t count, int64_t size)
 {
     return count <= size || size < 1 ? 1 : weft_larger(1, (count - 1) / size + 1);
 }

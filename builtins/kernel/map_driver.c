@@ -109,8 +109,8 @@ static void drive_map(void *const *arguments, int64_t begin, int64_t end, block_
         if (is_folded(work) && work->gathered >> k & 1)
             find_offsets(work, k, held[k].offsets);
     }
-    int64_t down = weft_divide_up(work->space.shape[work->down], work->height);
-    int64_t across = weft_divide_up(work->columns, work->width);
+    int64_t down = weft_piece_count(work->space.shape[work->down], work->height);
+    int64_t across = weft_piece_count(work->columns, work->width);
     int64_t outer = begin ? begin / across / down : 0;
     int64_t row = begin ? begin / across % down : 0;
     int64_t column = begin ? begin % across : 0;
@@ -193,7 +193,7 @@ void weft_plan_cpu_map(job *work, const weft_kernel_call *call, int64_t grain, w
         work->driver = drive_row;
         launch->count = space->kept_count;
         /* Even pieces, so that no thread is woken for a few elements. */
-        int64_t even = weft_divide_up(launch->count, weft_divide_up(launch->count, grain));
+        int64_t even = weft_piece_count(launch->count, weft_piece_count(launch->count, grain));
         launch->grain = weft_smaller(grain, (even + 63) & -64);
         return;
     }
@@ -214,7 +214,8 @@ void weft_plan_cpu_map(job *work, const weft_kernel_call *call, int64_t grain, w
     work->width = weft_smaller(work->columns,
                                transposed ? weft_smaller(capacity, TRANSPOSED_COLUMNS) : capacity);
     work->height = rows > 1 ? weft_smaller(rows, capacity / work->width) : 1;
-    launch->count = weft_divide_up(rows, work->height) * weft_divide_up(work->columns, work->width);
+    launch->count =
+        weft_piece_count(rows, work->height) * weft_piece_count(work->columns, work->width);
     for (int axis = 0; axis < work->down; axis++)
         launch->count *= space->shape[axis];
     launch->grain = launch->count > 1 ? grain / (work->width * work->height) : 1;

@@ -364,7 +364,7 @@ static void sort_rows(void *context, int64_t begin, int64_t end)
 {
     const sorting *task = context;
     int64_t bytes = (int64_t)weft_dtype_size(task->type), length = task->length;
-    int64_t pitch = length * bytes, batch = weft_divide_up(GRAIN, length);
+    int64_t pitch = length * bytes, batch = weft_piece_count(GRAIN, length);
     bool floats = !weft_dtype_is_integer(task->type), special = false;
     for (; begin < end; begin += batch) {
         const char *input = task->input + begin * pitch;
@@ -391,7 +391,7 @@ bool weft_sort_with_vectors(weft_dtype type, const void *input, void *output, in
         return false;
     pthread_once(&once, make_shuffles);
     sorting task = {type, input, output, length};
-    weft_parallel_for(rows, weft_divide_up(GRAIN, length), sort_rows, &task);
+    weft_parallel_for(rows, weft_piece_count(GRAIN, length), sort_rows, &task);
     return true;
 }
 

@@ -142,7 +142,7 @@ static void reduce_item(walk *state, int64_t item)
     int64_t count = 1;
     if (work->across || work->by_rows) {
         int64_t row = space->shape[space->kept - 1];
-        int64_t runs = weft_divide_up(row, work->width);
+        int64_t runs = weft_piece_count(row, work->width);
         output = item / runs * row + item % runs * work->width;
         count = weft_smaller(work->width, row - item % runs * work->width);
     }
@@ -239,14 +239,14 @@ void weft_plan_cpu_reduction(job *work, const weft_kernel_call *call, int64_t gr
     work->driver = drive_reduction;
     plan_runs(work, call, grain);
     int64_t run = work->across || work->by_rows ? work->width : 1;
-    int64_t items = space->kept_count / row * weft_divide_up(row, run);
+    int64_t items = space->kept_count / row * weft_piece_count(row, run);
     int64_t worthwhile =
         work->by_rows ? column : weft_larger(grain / run, work->across ? SHORT_ROW : 1);
     int64_t splits = weft_smaller(space->reduced_count / worthwhile, MOST_SPLITS / items) ?: 1;
-    work->chunk = weft_divide_up(space->reduced_count, splits);
+    work->chunk = weft_piece_count(space->reduced_count, splits);
     if (!work->across && splits > 1 && work->chunk > GATHERED_LANES)
         work->chunk = (work->chunk + GATHERED_LANES - 1) & -GATHERED_LANES;
-    work->splits = weft_divide_up(space->reduced_count, work->chunk);
+    work->splits = weft_piece_count(space->reduced_count, work->chunk);
     launch->count = items * work->splits;
     launch->grain = weft_larger(1, grain / run / (work->chunk + (run == 1 ? SHORT_ROW : 1)));
 }
@@ -254,6 +254,6 @@ void weft_plan_cpu_reduction(job *work, const weft_kernel_call *call, int64_t gr
 void weft_plan_cpu_join(job *work, weft_launch *launch)
 {
     work->driver = join_splits;
-    launch->count = weft_divide_up(work->space.kept_count, work->width);
+    launch->count = weft_piece_count(work->space.kept_count, work->width);
     launch->grain = weft_larger(1, GRAIN_COST / (work->width * work->splits));
 }

@@ -51,7 +51,7 @@ static int64_t survey(weft_vm *vm, selection *task, const weft_view *mask, int64
     task->mask = weft_host_data(vm, mask, WEFT_READ);
     task->count = weft_view_count(mask);
     task->piece_length = weft_piece_length(task->count, grain);
-    int64_t pieces = weft_divide_up(task->count, task->piece_length);
+    int64_t pieces = weft_piece_count(task->count, task->piece_length);
     weft_parallel_for(pieces, COUNT_GRAIN / task->piece_length, count_pieces, task);
     for (int64_t piece = 1; piece < pieces; piece++)
         task->ends[piece] += task->ends[piece - 1];
@@ -224,7 +224,7 @@ WEFT_PRIMITIVE(
     }
     weft_value result =
         weft_array_new_host(vm, source->type, source->rank, shape, (void **)&task.to);
-    weft_parallel_for(lines * task.count, COPY_GRAIN / weft_divide_up(task.slice_bytes, 16),
+    weft_parallel_for(lines * task.count, COPY_GRAIN / weft_piece_count(task.slice_bytes, 16),
                       take_range, &task);
     return task.out_of_range ? WEFT_FALSE : weft_array_result(vm, result);
 }

@@ -267,7 +267,7 @@ static void sort_by_digits(weft_vm *vm, sorting *task, int64_t count)
         weft_parallel_for(count, (int64_t)PIECES * GRAIN, load_piece, task);
         sort_items(task, task->items, task->spare, 0, count);
     } else {
-        weft_parallel_for(count / task->length, weft_divide_up(GRAIN, task->length), sort_rows,
+        weft_parallel_for(count / task->length, weft_piece_count(GRAIN, task->length), sort_rows,
                           task);
     }
     weft_array_free(vm, room);
@@ -289,7 +289,8 @@ WEFT_PRIMITIVE(sort_rows, "%sort-rows", "array positions?", 2, 2,
     int64_t count = weft_view_count(view);
     int64_t rows = count > 0 ? count / task.length : 0;
     if (weft_dtype_size(task.type) == 1 && task.length > RANKING_LIMIT)
-        weft_parallel_for(rows, weft_divide_up(8 * (int64_t)GRAIN, task.length), sort_bytes, &task);
+        weft_parallel_for(rows, weft_piece_count(8 * (int64_t)GRAIN, task.length), sort_bytes,
+                          &task);
     else if (rows > 0 &&
              (task.positions ||
               !weft_sort_with_vectors(task.type, task.input, task.output, rows, task.length)))

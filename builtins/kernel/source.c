@@ -107,7 +107,7 @@ static void parse_geometry(weft_vm *vm, int argc, const weft_value *argv, int fi
         int64_t threads = (int64_t)launch->grid[axis] * (by_threads ? 1 : launch->block[axis]);
         if (__builtin_mul_overflow(launch->count, threads, &launch->count))
             WEFT_RAISE(vm, "too many threads");
-        launch->grid[axis] = threads ? (uint32_t)weft_divide_up(threads, launch->block[axis]) : 0;
+        launch->grid[axis] = threads ? (uint32_t)weft_piece_count(threads, launch->block[axis]) : 0;
     }
     if (options[SHARED] != WEFT_UNBOUND)
         launch->shared_bytes = weft_arg_size(vm, &options[SHARED], 0);
