@@ -107,6 +107,17 @@
 
     (define (checked-rows who count) (checked-count who "the number of rows" count 0))
 
+    ;; Kernels capture the arrays of kernel-draws, so nothing but a collection would free them.
+    (define drawn (make-parameter #f))
+
+    (define-syntax freeing-draws
+      (syntax-rules ()
+        ((_ expression)
+         (let* ((arrays (list #f))
+                (result (parameterize ((drawn arrays)) expression)))
+           (for-each array-free! (cdr arrays))
+           result))))
+
     (define (kernel-draws count key line sampler)
       "Return (index) for a kernel, which gives one of COUNT draws from a LINE of KEY."
       ;; A GPU makes a draw in passing, and repeats a few in less time than a launch takes.
@@ -116,6 +127,7 @@
                            (draw-elements count 'f64 key #f '(2 0) (on-first-line sampler))
                            (draw-elements count 'f64 key #f '(0 1)
                                           (lambda (uniforms more patient?) (sampler more patient?))))))
+            (set-cdr! (drawn) (cons draws (cdr (drawn))))
             (lambda (index) (array-ref draws index)))
           (let ((uniforms (line-of key line))) (lambda (index) (sampler (uniforms index) #t)))))
 
@@ -152,10 +164,11 @@ COVARIANCE is a matrix or a list of lists, and may be singular. M is a number, a
       "(random-multivariate-t count scale degrees ['mean m] [option value] ...) draws COUNT rows from the
 multivariate t with the matrix SCALE and DEGREES of freedom, centred on M."
       (generator 'random-multivariate-t options type ((mean 0))
-        (let* ((sampler (t-factor-sampler 'random-multivariate-t degrees))
-               (factor (for-rows (checked-rows 'random-multivariate-t count) (next-key) sampler)))
-          (correlated 'random-multivariate-t count scale mean #f type
-                      (lambda (i centre deviation) (+ centre (* deviation (factor i))))))))
+        (freeing-draws
+         (let* ((sampler (t-factor-sampler 'random-multivariate-t degrees))
+                (factor (for-rows (checked-rows 'random-multivariate-t count) (next-key) sampler)))
+           (correlated 'random-multivariate-t count scale mean #f type
+                       (lambda (i centre deviation) (+ centre (* deviation (factor i)))))))))
 
     (define (random-mixture count weights components . options)
       "Return COUNT rows, each from one of the list of COMPONENTS, with chances in proportion to the list of
@@ -259,10 +272,10 @@ for-rows with just a sampler to come."
       "Return COUNT rows of DIMENSIONS uniform numbers with the Clayton copula of parameter THETA.
 0 is independence. In two dimensions THETA may be negative, above -1."
       (generator 'random-clayton-copula options type ()
-        (copula 'random-clayton-copula count dimensions theta -1 type clayton)))
+        (freeing-draws (copula 'random-clayton-copula count dimensions theta -1 type clayton))))
 
     (define (random-frank-copula count dimensions theta . options)
       "Return COUNT rows of DIMENSIONS uniform numbers with the Frank copula of parameter THETA.
 0 is independence. In two dimensions THETA may be negative."
       (generator 'random-frank-copula options type ()
-        (copula 'random-frank-copula count dimensions theta -700 type frank)))))
+        (freeing-draws (copula 'random-frank-copula count dimensions theta -700 type frank))))))
