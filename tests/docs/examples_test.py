@@ -98,6 +98,10 @@ for page in [*check.ROOT.glob("README.md"), *sorted(check.ROOT.glob("docs/*.md")
 with tempfile.TemporaryDirectory() as folder:
     generated = check.weft(check.ROOT / "docs/reference/generate.scm", folder)
     check.that("the reference is generated", generated.returncode == 0, generated.stderr)
+    fresh, committed = ({page.name: page.read_bytes() for page in pathlib.Path(place).glob("*.md")}
+                        for place in (folder, check.ROOT / "docs/reference"))
+    check.equal("the pages that `make reference` would change", [],
+                sorted(name for name in fresh.keys() | committed.keys() if fresh.get(name) != committed.get(name)))
     for page in sorted(pathlib.Path(folder).glob("*.md")):
         run(page, f"reference/{page.name}")
 
