@@ -443,7 +443,7 @@ def kernel_cases():
             for name, expression in [
                 ("add", "(array-map! c + a b)"),
                 ("fused map", f"(array-map! c {fused} a b c)"),
-                ("to the host and back", "(array-copy! c (array->host a))"),
+                ("to the host and back", "(begin (array-copy! c (array->host a)) c)"),
                 ("sum", "(array-sum a)"),
                 ("dot", "(array-map-reduce * + 0 a b)"),
             ]:

@@ -7,6 +7,7 @@ import shutil
 import struct
 import subprocess
 import tempfile
+import time
 import xml.etree.ElementTree
 
 import numpy
@@ -33,6 +34,11 @@ def texts(name):
 os.mkfifo(FOLDER / "alive")
 with subprocess.Popen([check.WEFT, "--device", "cpu", "-e", f"(plot {LINE})"], cwd=FOLDER, env={**os.environ, "PATH": str(FOLDER / "slow")}) as process:
     with open(FOLDER / "alive") as alive:
+        # weft ties the two together just after the start, and then sleeps until gnuplot ends.
+        for _ in range(1000):
+            if ") S " in pathlib.Path(f"/proc/{process.pid}/stat").read_text():
+                break
+            time.sleep(0.005)
         process.kill()
         check.that("gnuplot ends when weft is killed", select.select([alive], [], [], 10)[0])
 
