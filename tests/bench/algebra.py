@@ -439,7 +439,7 @@ def kernel_cases():
     fused = "(lambda (x y z) (+ (* (sqrt (+ (* x x) (* y y))) (exp (- (* z z)))) (/ x 2)))"
     for size in [1 << 26, 3000001, 1024]:
         for dtype in ["f32", "f64"]:
-            operands = (f"(random-uniform '({size}) 'type '{dtype})",) * 3
+            operands = tuple(f"(random-uniform '({size}) 'type '{dtype} 'seed {seed})" for seed in range(3))
             for name, expression in [
                 ("add", "(array-map! c + a b)"),
                 ("fused map", f"(array-map! c {fused} a b c)"),

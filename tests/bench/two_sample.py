@@ -86,7 +86,7 @@ def lone_rows(gpu):
     """No peer has these in a batched form."""
     variants = [("statistics", name) for name in [*STATISTICS[1:], "all"]]
     variants += [("detail", True), ("precision", "f64"), ("method", "pooled")]
-    return [("study", 400 if gpu else 4, 1000, 10, *options) for options in variants]
+    return [("study", 400 if gpu else 20 if "pooled" in options else 4, 1000, 10, *options) for options in variants]
 
 
 def time_workload(device):
