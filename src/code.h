@@ -240,6 +240,11 @@ static inline size_t weft_code_length(const weft_code *code)
     return code->header >> 16;
 }
 
+static inline bool weft_may_jump(const weft_instruction *instruction)
+{
+    return instruction->operation == WEFT_OP_JUMP || instruction->operation >= WEFT_OP_FIRST_TEST;
+}
+
 static inline bool weft_code_accepts(const weft_code *code, int argc)
 {
     return argc == code->required || (code->rest && argc > code->required);

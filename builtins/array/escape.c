@@ -236,11 +236,6 @@ static void pass_to_primitive(search *state, const fact *now, const weft_primiti
         deliver(state, now, 1U << now->held);
 }
 
-static bool is_jump(const weft_instruction *at)
-{
-    return at->operation == WEFT_OP_JUMP || at->operation >= WEFT_OP_FIRST_TEST;
-}
-
 /* Instructions of the waiting frame's code. */
 typedef struct stretch {
     const weft_instruction *first, *last;
@@ -253,10 +248,10 @@ static stretch stretch_to(const search *state, const weft_instruction *use)
     stretch run = use < state->site ? (stretch){use, state->site} : (stretch){state->site, use};
     for (const weft_instruction *at = run.last; at < code->instructions + weft_code_length(code);
          at++)
-        if (is_jump(at) && at + at->jump <= run.last)
+        if (weft_may_jump(at) && at + at->jump <= run.last)
             run.last = at;
     for (const weft_instruction *at = run.last; at >= run.first; at--)
-        if (is_jump(at) && at + at->jump < run.first)
+        if (weft_may_jump(at) && at + at->jump < run.first)
             run.first = at + at->jump;
     return run;
 }
@@ -484,7 +479,7 @@ static bool goes_on(search *state, const fact *now)
 {
     const weft_instruction *at = now->at;
     bool tests = at->operation >= WEFT_OP_FIRST_TEST, if_true = at->flags & WEFT_FLAG_IF_TRUE;
-    if (is_jump(at) && (!tests || can_be(now, if_true)))
+    if (weft_may_jump(at) && (!tests || can_be(now, if_true)))
         add(state,
             (fact){now->code, now->closure, at + at->jump, now->number, now->held, now->waiting});
     switch (at->operation) {

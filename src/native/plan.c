@@ -283,11 +283,6 @@ static bool plan_call(weft_plan *plan, body *within, weft_step step, weft_step *
 
 /* Bodies */
 
-static bool is_jump(const weft_instruction *instruction)
-{
-    return instruction->operation == WEFT_OP_JUMP || instruction->operation >= WEFT_OP_FIRST_TEST;
-}
-
 static bool plan_instruction(weft_plan *plan, body *within, size_t index, bool is_target)
 {
     weft_step step = step_for(plan, within, index);
@@ -315,7 +310,7 @@ static bool plan_body(weft_plan *plan, body *within)
     size_t count = weft_code_length(within->code);
     uint32_t *starts = weft_allocate(plan->vm, count * sizeof *starts);
     for (size_t i = 0; i < count; i++)
-        if (is_jump(&instructions[i]))
+        if (weft_may_jump(&instructions[i]))
             starts[(ptrdiff_t)i + instructions[i].jump] = true;
     for (size_t i = 0; i < count; i++) {
         bool is_target = starts[i];
@@ -324,7 +319,7 @@ static bool plan_body(weft_plan *plan, body *within)
             return false;
     }
     for (size_t i = 0; i < count; i++)
-        if (is_jump(&instructions[i]))
+        if (weft_may_jump(&instructions[i]))
             plan->steps[starts[i]].target = starts[(ptrdiff_t)i + instructions[i].jump];
     return true;
 }
