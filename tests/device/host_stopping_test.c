@@ -1,20 +1,5 @@
 /* host_stopping_test.c: deadlines and interrupts end kernels that would not end by themselves. */
-#include "tests/embed/support.h"
-
-#include <pthread.h>
-#include <unistd.h>
-
-static void *interrupt_soon(void *vm)
-{
-    usleep(20000);
-    weft_interrupt(vm);
-    return NULL;
-}
-
-CALLBACK(start_interrupter)
-{
-    return pthread_create(data, NULL, interrupt_soon, vm) == 0 ? WEFT_OK : WEFT_ERROR;
-}
+#include "tests/embed/interrupter.h"
 
 static bool meets_deadline(weft_vm *vm, const char *text)
 {
@@ -35,11 +20,11 @@ static void test_stopping(weft_vm *vm)
                       "(define (count n) (array-map counted (make-array 9 'type 's64 'fill n)))",
                       NULL));
     CHECK_GIVES(vm, "(array-ref (spin -3) 0)", "-3.0");
-    pthread_t thread;
-    define_callback(vm, "interrupt-soon", start_interrupter, &thread);
+    interrupter soon = {.delay_microseconds = 20000};
+    define_callback(vm, "interrupt-soon", start_interrupter, &soon);
     CHECK_OK(vm, weft_eval(vm, "(define late (spin 1))", NULL));
     CHECK_FAILS(vm, weft_eval(vm, "(interrupt-soon) (array-ref late 0)", NULL), "interrupt");
-    pthread_join(thread, NULL);
+    pthread_join(soon.thread, NULL);
     CHECK_OK(vm, weft_synchronize(vm));
     CHECK_RAISES(vm, "(array-ref late 0)", "computing the array was interrupted");
 

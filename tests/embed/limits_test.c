@@ -1,5 +1,5 @@
 /* limits_test.c: each limit ends a script in an error, and leaves the interpreter usable. */
-#include "tests/embed/support.h"
+#include "tests/embed/interrupter.h"
 
 #include <math.h>
 #include <pthread.h>
@@ -152,18 +152,6 @@ static void test_stops_anywhere(void)
     CHECK_EQUAL(0, wrong);
 }
 
-static void *interrupt_soon(void *vm)
-{
-    usleep(2000);
-    weft_interrupt(vm);
-    return NULL;
-}
-
-CALLBACK(start_interrupter)
-{
-    return pthread_create(data, NULL, interrupt_soon, vm) == 0 ? WEFT_OK : WEFT_ERROR;
-}
-
 static weft_vm *_Atomic signalled;
 
 static void on_timer(int number)
@@ -176,11 +164,11 @@ static void test_interrupts(void)
 {
     weft_vm *vm = open_for_spinning();
     signalled = vm;
-    pthread_t thread;
-    define_callback(vm, "interrupt-soon", start_interrupter, &thread);
+    interrupter soon = {.delay_microseconds = 2000};
+    define_callback(vm, "interrupt-soon", start_interrupter, &soon);
     CHECK_STOPS(vm, "(let again ((f interrupt-soon)) (guard (e (#t #f)) (f) (spin)) (again list))",
                 "interrupt");
-    pthread_join(thread, NULL);
+    pthread_join(soon.thread, NULL);
     weft_interrupt(vm);
     CHECK_GIVES(vm, "(let loop ((i 0)) (if (< i 1000) (loop (+ i 1)) 'not-stopped))",
                 "not-stopped");
@@ -201,13 +189,13 @@ CALLBACK(interrupt_now)
 static void test_kernel_interrupts(void)
 {
     weft_vm *vm = open_for_kernels();
-    pthread_t thread;
-    define_callback(vm, "interrupt-soon", start_interrupter, &thread);
+    interrupter soon = {.delay_microseconds = 2000};
+    define_callback(vm, "interrupt-soon", start_interrupter, &soon);
     CHECK_STOPS(vm, "(interrupt-soon) (array-map forever few) (synchronize)", "interrupt");
-    pthread_join(thread, NULL);
+    pthread_join(soon.thread, NULL);
     CHECK_OK(vm, weft_eval(vm, "(define late (array-map forever (make-array 1000000)))", NULL));
     CHECK_STOPS(vm, "(interrupt-soon) (array-ref late 0)", "interrupt");
-    pthread_join(thread, NULL);
+    pthread_join(soon.thread, NULL);
     CHECK_OK(vm, weft_synchronize(vm));
     CHECK_RAISES(vm, "(array-ref late 0)", "computing the array was interrupted");
 
