@@ -11,13 +11,13 @@ first. A row is marked WRONG if a sample of its last result does not have the pe
 import argparse
 import concurrent.futures
 import dataclasses
+import functools
 import inspect
 import itertools
 import os
 import pathlib
 import sys
 import tempfile
-import time
 import types
 
 import numpy as np
@@ -30,6 +30,7 @@ import scipy.sparse.linalg
 sys.path.insert(0, str(pathlib.Path(__file__).resolve().parent.parent))
 import check
 from sweep.summary import summary
+from sweep.timing import seconds_per_call
 
 random = np.random.default_rng(1)
 
@@ -66,13 +67,7 @@ def checksum(result):
 
 
 def best_time(function, synchronize, budget):
-    def seconds_for(count):
-        start = time.perf_counter()
-        for _ in range(count):
-            function()
-        synchronize()
-        return (time.perf_counter() - start) / count
-
+    seconds_for = functools.partial(seconds_per_call, function, synchronize)
     total = checksum(function())
     first = seconds_for(1)
     count = int(np.ceil(budget / 5 / first))

@@ -8,6 +8,7 @@ column. A figure is the median wall time of a call in a batch that ends synchron
 
 import argparse
 import concurrent.futures
+import functools
 import json
 import math
 import multiprocessing
@@ -18,13 +19,13 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
 import types
 
 import numpy
 
 from sweep.cases import CASES, OPERANDS
 from sweep.summary import summary
+from sweep.timing import seconds_per_call
 
 WEFT = pathlib.Path(os.environ.get("WEFT_BUILD", pathlib.Path(__file__).resolve().parents[2] / "build")) / "weft"
 SIZES = {"cpu": [1003, 100003, 4000037], "gpu": [1003, 300007, 30000001]}
@@ -157,13 +158,7 @@ def for_torch(names):
 
 
 def median_time(function, wait, batch_seconds):
-    def batch(calls):
-        start = time.perf_counter()
-        for _ in range(calls):
-            function()
-        wait()
-        return (time.perf_counter() - start) / calls
-
+    batch = functools.partial(seconds_per_call, function, wait)
     once = batch(1)
     if once > 10 * batch_seconds:
         return min(once, batch(1))
