@@ -470,17 +470,27 @@ static bool skip_bom(weft_channel *channel)
     return true;
 }
 
-bool weft_port_fill(weft_vm *vm, weft_port *port, size_t count)
+/* Add what one read of the device gives to the buffer. */
+static void read_once(weft_vm *vm, weft_port *port)
 {
     weft_channel *channel = port->channel;
+    make_room_to_read(vm, port);
+    size_t room = channel->capacity - (size_t)(channel->end - channel->start);
+    channel->end += receive(vm, port, channel->end, room);
+    if (channel->skips_bom && skip_bom(channel))
+        channel->skips_bom = false;
+    if (channel->skips_feed && channel->at != channel->end && *channel->at == '\n')
+        channel->at++;
+    channel->skips_feed = false;
+}
+
+bool weft_port_fill(weft_vm *vm, weft_port *port, size_t count)
+{
+    const weft_channel *channel = port->channel;
     while ((size_t)(channel->end - channel->at) < count || channel->skips_bom) {
         if (!channel->device || channel->at_end)
             return false;
-        make_room_to_read(vm, port);
-        size_t room = channel->capacity - (size_t)(channel->end - channel->start);
-        channel->end += receive(vm, port, channel->end, room);
-        if (channel->skips_bom && skip_bom(channel))
-            channel->skips_bom = false;
+        read_once(vm, port);
     }
     return true;
 }
@@ -493,7 +503,7 @@ size_t weft_port_read(weft_vm *vm, weft_port *port, void *bytes, size_t count)
     while (total < count) {
         size_t wanted = count - total;
         if (channel->at == channel->end && wanted >= BUFFER_BYTES && channel->device &&
-            !channel->at_end && !channel->skips_bom) {
+            !channel->at_end && !channel->skips_bom && !channel->skips_feed) {
             total += receive(vm, port, to + total, wanted);
             continue;
         }
@@ -508,11 +518,15 @@ size_t weft_port_read(weft_vm *vm, weft_port *port, void *bytes, size_t count)
     return total;
 }
 
-bool weft_port_ready(const weft_port *port)
+bool weft_port_ready(weft_vm *vm, weft_port *port)
 {
     const weft_channel *channel = port->channel;
-    return channel->at != channel->end || channel->at_end || channel->file.descriptor < 0 ||
-           input_arrives(channel, 0);
+    if (channel->file.descriptor < 0)
+        return true;
+    /* What has come may be only the LF to skip. */
+    if (channel->skips_feed && input_arrives(channel, 0))
+        read_once(vm, port);
+    return channel->at != channel->end || channel->at_end || input_arrives(channel, 0);
 }
 
 void weft_port_flush(weft_vm *vm, weft_port *port)

@@ -43,6 +43,7 @@ typedef struct weft_channel {
     uint8_t last_done; /* of input: the byte before DONE, which may have left the buffer */
     bool at_end;       /* the device has reported an end that the program has not yet seen */
     bool skips_bom;    /* nothing has been read yet from this text */
+    bool skips_feed;   /* a line has ended at a CR, the last byte that had come; an LF may follow */
     bool erases_line;  /* the terminal's line has text that is to go before the next write */
     int failure;       /* the errno value of a write that lost data */
     const weft_port_device *device; /* NULL in memory */
@@ -161,12 +162,12 @@ static inline weft_value weft_port_take_end(weft_port *port)
 int32_t weft_port_peek_char(weft_vm *vm, weft_port *port, size_t offset, size_t *bytes);
 /* Consume BYTES buffered bytes, as a string. */
 weft_value weft_port_take_string(weft_vm *vm, weft_port *port, size_t bytes);
-/* A string without its LF, CR or CRLF, or the eof object. */
+/* A string without its LF, CR or CRLF, or the eof object. It does not wait for the LF of a CRLF. */
 weft_value weft_port_read_line(weft_vm *vm, weft_port *port);
 /* Fewer than COUNT only at the end of the input. */
 size_t weft_port_read(weft_vm *vm, weft_port *port, void *bytes, size_t count);
 /* Whether a byte, or the end, can be read without waiting. */
-bool weft_port_ready(const weft_port *port);
+bool weft_port_ready(weft_vm *vm, weft_port *port);
 /* Bring channel->line and channel->column up to the next byte. */
 void weft_port_locate(weft_port *port);
 

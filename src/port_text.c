@@ -113,10 +113,11 @@ weft_value weft_port_read_line(weft_vm *vm, weft_port *port)
     if (weft_port_peek(vm, port, 0) < 0)
         return weft_port_take_end(port);
     weft_value line = weft_port_take_string(vm, port, line_bytes(vm, port));
-    if (weft_port_peek(vm, port, 0) == '\r')
-        port->channel->at++;
-    if (weft_port_peek(vm, port, 0) == '\n')
-        port->channel->at++;
+    weft_channel *channel = port->channel;
+    if (channel->at != channel->end && *channel->at++ == '\r') {
+        channel->skips_feed = channel->at == channel->end;
+        channel->at += !channel->skips_feed && *channel->at == '\n';
+    }
     return line;
 }
 

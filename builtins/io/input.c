@@ -90,13 +90,13 @@ WEFT_PRIMITIVE(read_string, "read-string", "count [port]", 1, 2,
 WEFT_PRIMITIVE(is_char_ready, "char-ready?", "[port]", 0, 1,
                "Return whether input, or its end, is waiting on the textual PORT.")
 {
-    return weft_boolean(weft_port_ready(weft_arg_port(vm, argc, argv, 0, TEXT)));
+    return weft_boolean(weft_port_ready(vm, weft_arg_port(vm, argc, argv, 0, TEXT)));
 }
 
 WEFT_PRIMITIVE(is_u8_ready, "u8-ready?", "[port]", 0, 1,
                "Return whether input, or its end, is waiting on the binary PORT.")
 {
-    return weft_boolean(weft_port_ready(weft_arg_port(vm, argc, argv, 0, BYTES)));
+    return weft_boolean(weft_port_ready(vm, weft_arg_port(vm, argc, argv, 0, BYTES)));
 }
 
 WEFT_PRIMITIVE(read_u8, "read-u8", "[port]", 0, 1,

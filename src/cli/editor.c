@@ -35,8 +35,9 @@
     X(rl_delete_text) X(rl_end) X(rl_execute_next) X(rl_forced_update_display)                     \
     X(rl_free_line_state) X(rl_get_next_history) X(rl_get_previous_history) X(rl_insert_text)      \
     X(rl_last_func) X(rl_line_buffer) X(rl_newline) X(rl_pending_signal)                           \
-    X(rl_persistent_signal_handlers) X(rl_point) X(rl_read_key) X(rl_readline_name)                \
-    X(rl_redisplay) X(rl_variable_bind) X(stifle_history) X(using_history) X(write_history)
+    X(rl_persistent_signal_handlers) X(rl_point) X(rl_prep_term_function) X(rl_prep_terminal)      \
+    X(rl_read_key) X(rl_readline_name) X(rl_redisplay) X(rl_variable_bind) X(stifle_history)       \
+    X(using_history) X(write_history)
 // clang-format on
 
 static struct {
@@ -273,6 +274,18 @@ static void remember(char *line)
         RL(append_history)(1, editor.history_path);
 }
 
+/* Readline calls this before it shows the prompt, and after Ctrl-Z. Left to itself it takes Enter
+ * as a carriage return, which a line typed ahead for the program would keep. */
+static void prepare_terminal(int eight_bit)
+{
+    RL(rl_prep_terminal)(eight_bit);
+    struct termios modes;
+    if (tcgetattr(STDIN_FILENO, &modes) == 0) {
+        modes.c_iflag |= ICRNL;
+        (void)tcsetattr(STDIN_FILENO, TCSANOW, &modes);
+    }
+}
+
 /* Readline reads ~/.inputrc afterwards, so the user's own settings win. */
 static void configure(void)
 {
@@ -291,6 +304,7 @@ static void configure(void)
     RL(rl_readline_name) = "weft";
     RL(rl_change_environment) = 0;
     RL(rl_persistent_signal_handlers) = 1;
+    RL(rl_prep_term_function) = prepare_terminal;
     RL(rl_attempted_completion_function) = complete;
     RL(rl_completer_word_break_characters) = " \t\n()[]\"'`;|@";
     RL(rl_variable_bind)("enable-bracketed-paste", "on");
@@ -338,17 +352,6 @@ static void abandon(void)
     RL(rl_callback_handler_remove)();
 }
 
-/* Readline takes Enter as a carriage return. A line typed ahead for the program would keep it, and
- * read-line would wait to see whether a line feed follows. */
-static void take_enter_as_line_feed(void)
-{
-    struct termios modes;
-    if (tcgetattr(STDIN_FILENO, &modes) == 0) {
-        modes.c_iflag |= ICRNL;
-        (void)tcsetattr(STDIN_FILENO, TCSANOW, &modes);
-    }
-}
-
 weft_value weft_editor_read(weft_vm *vm, const char *prompt, weft_value list_names)
 {
     editor.margin = (int)strlen(prompt);
@@ -356,16 +359,13 @@ weft_value weft_editor_read(weft_vm *vm, const char *prompt, weft_value list_nam
     editor.list_names = list_names;
     editor.finished = false;
     RL(rl_callback_handler_install)(prompt, finish);
-    take_enter_as_line_feed();
     while (!editor.finished) {
         /* A signal may come just before the wait, or go to another thread. */
         bool ready = input_waits(SIGNAL_CHECK_MILLISECONDS);
         bool suspended = RL(rl_pending_signal)() == SIGTSTP;
         RL(rl_check_signals)();
-        if (suspended) {
-            take_enter_as_line_feed();
+        if (suspended)
             RL(rl_forced_update_display)();
-        }
         if (weft_signals_take_interrupt()) {
             abandon();
             break;

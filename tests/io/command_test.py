@@ -4,6 +4,7 @@ import json
 import os
 import pathlib
 import resource
+import select
 import signal
 import subprocess
 import tempfile
@@ -171,6 +172,33 @@ def replacement():
         check.equal("a file without a name", ("mine", ["link"]), (nameless.read(), os.listdir("kept")))
 
 
+def conversation():
+    """Each piece of input is sent only when the one before has been answered."""
+    say = "(define (say x) (write x) (newline) (flush-output-port))"
+
+    def answers(program, *pieces):
+        process = start("-e", say + program)
+        replies = []
+        for piece in pieces:
+            os.write(process.stdin.fileno(), piece)
+            answered = select.select([process.stdout], [], [], 20)[0]
+            replies.append(os.read(process.stdout.fileno(), 4096).decode().strip() if answered else None)
+        return replies + process.communicate(timeout=60)[0].decode().split()
+
+    lines = "(do () (#f) (let ((line (read-line))) (if (string? line) (say line) (exit))))"
+    check.equal("a line ends at its CR, and a late LF belongs to it", ['"a"', '"b"', '""', '"c"', '""'],
+                answers(lines, b"a\r", b"\nb\r", b"\r", b"c\r", b"\n\n"))
+    check.equal("for characters too", ['"a"', "#\\b"], answers("(say (read-line)) (say (read-char))", b"a\r", b"\nb"))
+    block = "(say (read-line)) (say (bytevector-u8-ref (read-bytevector 70000) 0))"
+    check.equal("and for a block of bytes", ['"a"', "98"], answers(block, b"a\r", b"\n" + b"b" * 70000))
+    process = start("-e", say + '(say (read-line)) (do () ((file-exists? "sent"))) (say (char-ready?))')
+    os.write(process.stdin.fileno(), b"a\r")
+    select.select([process.stdout], [], [], 20)
+    os.write(process.stdin.fileno(), b"\n")
+    save("sent", "")
+    check.equal("that LF is no waiting input", (0, b'"a"\n#f\n'), (process.wait(60), process.stdout.read()))
+
+
 def interrupts():
     ready = '(display "r") (flush-output-port) (display "after") '
     for name, work in ("a loop", "(do () (#f))"), ("a read", "(read-line)"):
@@ -192,6 +220,6 @@ def piped_repl():
     gives("a closed input", weft(input="(close-port (current-input-port)) 1"), 70, "", "closed")
 
 
-for part in options, devices, scripts, libraries, output, replacement, interrupts, piped_repl:
+for part in options, devices, scripts, libraries, output, replacement, conversation, interrupts, piped_repl:
     part()
 check.report()

@@ -14,7 +14,7 @@ import time
 import check
 
 PROMPT = "weft> "
-UP, CTRL_A, CTRL_C, CTRL_D = "\x1b[A", "\x01", "\x03", "\x04"
+UP, CTRL_A, CTRL_C, CTRL_D, CTRL_Z = "\x1b[A", "\x01", "\x03", "\x04", "\x1a"
 ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z@]|\r|\x07")
 home = tempfile.TemporaryDirectory()
 
@@ -95,6 +95,9 @@ check.equal("the cursor visits the matching parenthesis", 10, blink.count("\b"))
 repl.type(")\r")
 
 repl.shows("a line typed ahead is there for the program", "(string-length (read-line))\rahead\r", " = 5\n")
+repl.shows("with its Enter as a line feed", "(read-string 2)\ra\r", ' = "a\\n"\n')
+repl.type(CTRL_Z, PROMPT)
+repl.shows("also after Ctrl-Z", "(read-string 2)\rb\r", ' = "b\\n"\n')
 repl.type("(oops", "(oops")
 repl.type(CTRL_C)
 repl.shows("Ctrl-C drops the input", "7\r", " = 7\n")
