@@ -2,6 +2,7 @@
 
 import pathlib
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -16,6 +17,10 @@ PROGRAMS = {
     "a/status_test.py": (SUMMARY + "exit(1)", "2 passed, 1 failed"),
     "a/silent_test.py": ("", "0 passed, 1 failed"),
     "a/hang_test.py": ("import time; time.sleep(100)", "0 passed, 1 failed"),
+    "a/signal_test.py": (
+        "import signal\nassert signal.getsignal(signal.SIGINT) != signal.SIG_IGN\n" + SUMMARY,
+        "2 passed, 0 failed",
+    ),
     "a/unbuilt_test.c": ("", "0 passed, 1 failed"),
     "a/groups.scm": ("(import (srfi 64))" + GROUP.format("#f") + GROUP.format(1), "1 passed, 1 f"),
     "device/each_test.py": (
@@ -24,6 +29,7 @@ PROGRAMS = {
     ),
 }
 
+signal.signal(signal.SIGINT, signal.SIG_IGN)  # as in a background job
 with tempfile.TemporaryDirectory() as root:
     for name, (source, total) in PROGRAMS.items():
         path = pathlib.Path(root, "tests", name)

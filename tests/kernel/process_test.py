@@ -21,8 +21,7 @@ def status_after_interrupt(ending):
     program = ("(define (spin n) (array-map (lambda (x) (do ((x x (+ x 1))) ((< x 0) x)))"
                " (make-array (abs n) 'fill n))) (spin -1) (newline) (flush-output-port)" + ending)
     with subprocess.Popen([check.WEFT, "--device", "cpu", "-e", program], stdout=subprocess.PIPE,
-                          stderr=subprocess.DEVNULL,
-                          preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as child:
+                          stderr=subprocess.DEVNULL) as child:
         child.stdout.readline()
         time.sleep(0.05)
         child.send_signal(signal.SIGINT)

@@ -57,8 +57,10 @@ first = run(study(seed="#f")).stdout
 check.contains("without a seed", first, "power")
 check.equal("the file keeps it", first, run(study(seed="#f", checkpoint=f'"{folder}/copy"')).stdout)
 
-# A slow generator, so that a save falls within the run. Kills come before and after it.
-SLOW = "(let ((end (+ (current-second) 0.06))) (do () ((> (current-second) end))))"
+# A slow generator, so that a save falls within the run. Kills come before and after it. It never gets
+# through the second parameter, so that no kill is too late.
+SLOW = """(let ((end (+ (current-second) (if (and (> shift 0) (> calls 2)) +inf.0 0.06))))
+            (do () ((> (current-second) end))))"""
 path.unlink()
 for delay in 0.01, random.uniform(0.1, 0.3), 1.7:
     process = subprocess.Popen([check.WEFT, "-e", study(SLOW)], stdin=subprocess.DEVNULL)
