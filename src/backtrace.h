@@ -14,5 +14,7 @@ typedef struct weft_backtrace {
 } weft_backtrace;
 
 weft_position weft_site_position(const weft_instruction *site);
+/* Whether CODE is built in, under a name that a public library exports. */
+bool weft_code_is_public(const weft_code *code);
 
 #endif

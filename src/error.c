@@ -2,6 +2,7 @@
 #include "src/error.h"
 
 #include "src/backtrace.h"
+#include "src/image/image.h"
 #include "src/stack.h"
 #include "src/text.h"
 
@@ -103,20 +104,47 @@ weft_error *weft_error_of(weft_vm *vm, weft_value message, weft_value irritants)
     return error;
 }
 
+bool weft_code_is_public(const weft_code *code)
+{
+    if (!code->builtin || code->name == WEFT_FALSE)
+        return false;
+    const char *name = weft_symbol_name(code->name);
+    weft_image_export export;
+    return name[0] != '%' && weft_image_export_at(weft_image_find_export(name), &export) &&
+           !strcmp(export.name, name);
+}
+
+/* The public procedure that SITE calls through a global variable, or NULL. The variable is loaded
+ * after the arguments, which tells it from the last branch of a computed operator. */
+static const weft_code *public_callee(const weft_instruction *site)
+{
+    bool calls = site->operation == WEFT_OP_CALL || site->operation == WEFT_OP_TAIL_CALL;
+    if (!calls || site->c == 0 || site[-1].operation != WEFT_OP_GLOBAL || site[-1].a != site->b)
+        return NULL;
+    weft_value callee = ((const weft_cell *)site[-1].k)->value;
+    const weft_code *code = weft_is_procedure(callee) ? weft_closure_of(callee)->code : NULL;
+    return code && weft_code_is_public(code) ? code : NULL;
+}
+
 /* A primitive whose name starts with % works for some procedure that the user knows better. */
 static const char *culprit(weft_vm *vm)
 {
     const weft_primitive *primitive = weft_running_primitive(vm);
     if (!primitive || primitive->name[0] != '%')
         return primitive ? primitive->name : NULL;
-    weft_value name = WEFT_FALSE;
+    const weft_code *outermost = NULL;
     site_walk walk = start_walk(vm);
-    for (const weft_instruction *site; (site = next_site(vm, &walk)) && is_in_builtin(&walk);) {
-        weft_value caller = weft_code_at(site)->name;
-        if (caller != WEFT_FALSE && weft_symbol_name(caller)[0] != '%')
-            name = caller;
+    const weft_instruction *site;
+    while ((site = next_site(vm, &walk)) && is_in_builtin(&walk)) {
+        const weft_code *caller = weft_code_at(site);
+        if (caller->name != WEFT_FALSE && weft_symbol_name(caller->name)[0] != '%')
+            outermost = caller;
     }
-    return name == WEFT_FALSE ? primitive->name + 1 : weft_symbol_name(name);
+    /* The procedure that the user called has no frame if it has made a tail call. The VM's note of
+     * the user's own tail call may be of another one, so that gives way to a public frame. */
+    if (site && !(walk.showed_tail && outermost && weft_code_is_public(outermost)))
+        outermost = public_callee(site) ?: outermost;
+    return outermost ? weft_symbol_name(outermost->name) : primitive->name + 1;
 }
 
 weft_error *weft_error_new(weft_vm *vm, const char *message, weft_value irritants)

@@ -1,6 +1,6 @@
 /* report.c: errors as people read them. */
 #include "src/backtrace.h"
-#include "src/image/image.h"
+#include "src/library.h"
 #include "src/printer.h"
 #include "src/text.h"
 
@@ -63,21 +63,13 @@ static const char *describe_site(weft_vm *vm, const weft_instruction *site)
                                     : weft_format(vm, "in %s", name);
 }
 
-static bool is_public(weft_value name)
-{
-    weft_image_export export;
-    return name != WEFT_FALSE && weft_symbol_name(name)[0] != '%' &&
-           weft_image_export_at(weft_image_find_export(weft_symbol_name(name)), &export) &&
-           !strcmp(export.name, weft_symbol_name(name));
-}
-
 /* Of weft's own procedures, only those that the user's code called by name are of interest. */
 static bool is_shown(const weft_backtrace *trace, size_t index)
 {
     const weft_code *code = weft_code_at(trace->sites[index]);
     return !code->builtin ||
            (index + 1 < trace->count && !weft_code_at(trace->sites[index + 1])->builtin &&
-            is_public(code->name));
+            weft_code_is_public(code));
 }
 
 const char *weft_error_backtrace(weft_vm *vm, weft_value raised)
