@@ -17,24 +17,32 @@
   (let ((same? (optional 'alist-delete same? equal?)))
     (remove (lambda (entry) (same? key (car entry))) (check-list 'alist-delete entries))))
 
-;; A table that holds ITEMS, or #f if SAME? has none or SIZE elements are too few to gain by one.
-(define (table-of same? size items)
+(define (compares? same? items)
+  (cond ((eq? same? char=?) (every char? items))
+        ((eq? same? string=?) (every string? items))
+        (else #t)))
+
+;; A table that holds ITEMS, in which to look for PROBES. It is #f if SAME? has none, if SIZE elements
+;; are too few to gain by one, or if SAME? would refuse an element, which it is left to report.
+(define (table-of same? size items probes)
   (let ((kind (and (> size 16) (table-kind same?))))
     (and kind
+         (compares? same? items)
+         (compares? same? probes)
          (let ((table (%make-hash-table kind #f)))
            (for-each (lambda (item) (%hash-table-set! table item #t)) items)
            table))))
 
 ;; A predicate for membership in SET, to be used on the elements of PROBES.
 (define (membership same? set probes)
-  (let ((table (table-of same? (min (length set) (length probes)) set)))
+  (let ((table (table-of same? (min (length set) (length probes)) set probes)))
     (if table
         (lambda (item) (%hash-table-ref table item #f))
         (lambda (item) (member item set same?)))))
 
 ;; SET with each of ITEMS that it lacks put in front.
 (define (adjoin same? set items)
-  (let ((table (table-of same? (length items) set)))
+  (let ((table (table-of same? (length items) set items)))
     (fold (lambda (item set)
             (cond ((if table
                        (%hash-table-ref table item #f)
