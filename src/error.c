@@ -115,11 +115,12 @@ bool weft_code_is_public(const weft_code *code)
 }
 
 /* The public procedure that SITE calls through a global variable, or NULL. The variable is loaded
- * after the arguments, which tells it from the last branch of a computed operator. */
+ * after the arguments, which tells it from the last branch of a computed operator. A tail call does
+ * not count, since the VM's note may be of one that has returned. */
 static const weft_code *public_callee(const weft_instruction *site)
 {
-    bool calls = site->operation == WEFT_OP_CALL || site->operation == WEFT_OP_TAIL_CALL;
-    if (!calls || site->c == 0 || site[-1].operation != WEFT_OP_GLOBAL || site[-1].a != site->b)
+    if (site->operation != WEFT_OP_CALL || site->c == 0 || site[-1].operation != WEFT_OP_GLOBAL ||
+        site[-1].a != site->b)
         return NULL;
     weft_value callee = ((const weft_cell *)site[-1].k)->value;
     const weft_code *code = weft_is_procedure(callee) ? weft_closure_of(callee)->code : NULL;
@@ -140,9 +141,8 @@ static const char *culprit(weft_vm *vm)
         if (caller->name != WEFT_FALSE && weft_symbol_name(caller->name)[0] != '%')
             outermost = caller;
     }
-    /* The procedure that the user called has no frame if it has made a tail call. The VM's note of
-     * the user's own tail call may be of another one, so that gives way to a public frame. */
-    if (site && !(walk.showed_tail && outermost && weft_code_is_public(outermost)))
+    /* The procedure that the user called has no frame if it has made a tail call. */
+    if (site && !(outermost && weft_code_is_public(outermost)))
         outermost = public_callee(site) ?: outermost;
     return outermost ? weft_symbol_name(outermost->name) : primitive->name + 1;
 }

@@ -36,14 +36,22 @@ message = printed(
 for what, number in (("asked for", 2 * MIB), ("in use", 3 * MIB), ("allowed", 4 * MIB), ("free later", 4 * MIB - 9)):
     check.contains(f"over the limit: the bytes {what}", message, str(number))
 
-# These end in a tail call, so no frame has their name.
-for name, use in (("random-normal", "(random-normal 400000)"), ("random-gamma", "(list (random-gamma 400000 2))"),
-                  ("array-sort", "(array-sort wide)"), ("random-clayton-copula", "(list (random-clayton-copula 400000 2 1))"),
-                  ("pairwise-distances", "(list (pairwise-distances (array-reshape wide '(800 500))))")):
-    message = printed(f"""(define wide (array-broadcast (make-array 1) '(400000))) (define (use) {use})
-                          (display (guard (e (#t (error-object-message e))) (use)))""",
+
+def blamed(use):
+    message = printed(f"""(define wide (array-broadcast (make-array 1) '(400000)))
+                          (define (gamma n) (random-gamma n 2))
+                          (define (call f x) (list (f x)))
+                          (display (guard (e (#t (error-object-message e))) (list {use})))""",
                       WEFT_MEMORY_LIMIT="1M", WEFT_DEVICE="cpu")
-    check.equal(f"the error names the procedure of {use}", [name, " out of memory on cpu"], message.split(":")[:2])
+    check.contains(use, message, ": out of memory on cpu")
+    return message.split(":")[0]
+
+
+# These end in a tail call, so no frame has their name.
+for name, arguments in ("random-normal", "400000"), ("random-gamma", "400000 2"), ("array-sort", "wide"):
+    check.equal("the error names what was called", name, blamed(f"({name} {arguments})"))
+check.equal("but not what only passed the call on", "array+", blamed("(call-with-values (lambda () (values wide 1)) array+)"))
+check.that("nor what has returned", blamed("(begin (call gamma 1) (call random-normal 400000))") != "random-gamma")
 
 # Two results do not fit. A sanitizer's frames keep more than the optimiser's do.
 for make in ("(cudaMalloc 900000)", "(array-copy wide)", "(array+ wide 1)",

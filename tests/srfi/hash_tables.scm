@@ -75,6 +75,8 @@
       (map (lambda (key) (hash-table-ref/default copy key #f)) (cons* 'gone "text" '(short) (map key (iota 20)))))))
 (test-eqv "equal cycles" (hash (list 0 (circular-list 1 2))) (hash (list 0 (cons* 1 2 1 (circular-list 2 1 2 1)))))
 
+(test-error "an error names the procedure that another has passed the call to" "hash-table-ref: argument 2"
+  (list (any hash-table-ref (list (make-hash-table string=?)) '(1))))
 (test-error "not a table" "hash table" (hash-table-set! '() 1 2))
 (test-assert (< -1 (hash '(1 "two") 10) 10))
 (test-eqv (string-ci-hash "Straße") (string-ci-hash "STRASSE"))
