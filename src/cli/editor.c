@@ -13,7 +13,6 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
@@ -34,10 +33,9 @@
     X(rl_completion_append_character) X(rl_completion_matches) X(rl_completion_mode) X(rl_crlf)    \
     X(rl_delete_text) X(rl_end) X(rl_execute_next) X(rl_forced_update_display)                     \
     X(rl_free_line_state) X(rl_get_next_history) X(rl_get_previous_history) X(rl_insert_text)      \
-    X(rl_last_func) X(rl_line_buffer) X(rl_newline) X(rl_pending_signal)                           \
-    X(rl_persistent_signal_handlers) X(rl_point) X(rl_prep_term_function) X(rl_prep_terminal)      \
-    X(rl_read_key) X(rl_readline_name) X(rl_redisplay) X(rl_variable_bind) X(stifle_history)       \
-    X(using_history) X(write_history)
+    X(rl_last_func) X(rl_line_buffer) X(rl_newline) X(rl_persistent_signal_handlers) X(rl_point)   \
+    X(rl_prep_term_function) X(rl_prep_terminal) X(rl_read_key) X(rl_readline_name)                \
+    X(rl_redisplay) X(rl_variable_bind) X(stifle_history) X(using_history) X(write_history)
 // clang-format on
 
 static struct {
@@ -60,6 +58,7 @@ static struct {
     weft_vm *vm;
     weft_value list_names; /* the caller of weft_editor_read keeps it alive */
     weft_value names;      /* its result, which `complete' keeps alive */
+    int preparations;      /* of the terminal: one for the prompt, and one after each signal */
     char *line;
     bool finished;
 } editor;
@@ -278,6 +277,7 @@ static void remember(char *line)
  * as a carriage return, which a line typed ahead for the program would keep. */
 static void prepare_terminal(int eight_bit)
 {
+    editor.preparations++;
     RL(rl_prep_terminal)(eight_bit);
     struct termios modes;
     if (tcgetattr(STDIN_FILENO, &modes) == 0) {
@@ -358,17 +358,20 @@ weft_value weft_editor_read(weft_vm *vm, const char *prompt, weft_value list_nam
     editor.vm = vm;
     editor.list_names = list_names;
     editor.finished = false;
+    editor.preparations = 0;
     RL(rl_callback_handler_install)(prompt, finish);
     while (!editor.finished) {
         /* A signal may come just before the wait, or go to another thread. */
         bool ready = input_waits(SIGNAL_CHECK_MILLISECONDS);
-        bool suspended = RL(rl_pending_signal)() == SIGTSTP;
         RL(rl_check_signals)();
-        if (suspended)
-            RL(rl_forced_update_display)();
         if (weft_signals_take_interrupt()) {
             abandon();
             break;
+        }
+        /* Any call of readline's may have been the one that served Ctrl-Z. */
+        if (editor.preparations > 1) {
+            editor.preparations = 1;
+            RL(rl_forced_update_display)();
         }
         if (ready)
             RL(rl_callback_read_char)();
